@@ -1,0 +1,130 @@
+"""The one rule that says whether a text column holds numbers, dates or categories, and reads it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .frames import fold, is_dated, plain
+
+Kind = Literal["number", "date", "category"]
+
+# Text that means "no value" wherever it stands in a column of numbers or dates.
+BLANKS = frozenset({"", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n", "0000-00-00"})
+INFINITIES = frozenset({"inf", "+inf", "-inf", "infinity", "+infinity", "-infinity"})
+TRUTH = {
+    **dict.fromkeys(("1", "true", "t", "yes", "y"), True),
+    **dict.fromkeys(("0", "false", "f", "no", "n"), False),
+}
+MAX_MARKERS = 3
+
+_GAP = "[ '\u00a0\u202f\u2019]"
+_EXPONENT = r"([eE][+-]?\d+)?"
+_NUMBER = {
+    ".": rf"^[+-]?((\d+|[1-9]\d{{0,2}}((,|{_GAP})\d{{3}})+)(\.\d*)?|\.\d+){_EXPONENT}$",
+    ",": rf"^[+-]?((\d+|[1-9]\d{{0,2}}((\.|{_GAP})\d{{3}})+)(,\d*)?|,\d+){_EXPONENT}$",
+}
+_TIME = r"([ T]\d{1,2}:\d{2}(:\d{2}(\.\d+)?)?( ?[AaPp][Mm])? ?(Z|UTC|[+-]\d{2}(:?\d{2})?)?)?$"
+_DATE = {
+    "ymd": r"^(?P<y>\d{4})[-/](?P<m>\d{1,2})[-/](?P<d>\d{1,2})",
+    "dmy": r"^(?P<d>\d{1,2})[-/.](?P<m>\d{1,2})[-/.](?P<y>\d{4})",
+    "mdy": r"^(?P<m>\d{1,2})[-/](?P<d>\d{1,2})[-/](?P<y>\d{4})",
+}
+
+
+@dataclass(frozen=True)
+class TextType:
+    """How to read a text column.
+
+    `notation` is the decimal mark ("." or ",") of numbers, or the order ("ymd", "dmy", "mdy") of dates.
+    `markers` are the folded words, besides `BLANKS`, that stand for a missing value. `ambiguous` is a
+    value that another notation reads differently, when nothing in the column settles it.
+    """
+
+    kind: Kind
+    notation: str = ""
+    markers: tuple[str, ...] = ()
+    ambiguous: str | None = None
+
+
+def classify(values: pa.Array) -> TextType:
+    """Type a text column from its distinct values.
+
+    >>> classify(pa.array(["12,5", "7", "Unknown"]))
+    TextType(kind='number', notation=',', markers=('unknown',), ambiguous=None)
+    >>> classify(pa.array(["007", "12"])).kind
+    'category'
+    """
+    values = pc.utf8_trim_whitespace(values.drop_null())
+    values = values.filter(pc.invert(pc.is_in(pc.utf8_lower(values), pa.array(sorted(BLANKS)))))
+    has_digit = pc.match_substring_regex(values, r"\d")
+    figures, words = values.filter(has_digit), values.filter(pc.invert(has_digit))
+    markers = tuple(sorted({fold(word) for word in words.to_pylist()}))
+    if len(markers) > MAX_MARKERS or len(figures) <= len(markers):
+        return TextType("category")
+
+    is_code = pc.any(pc.match_substring_regex(figures, r"^0\d")).as_py()  # 007 is not 7
+    kind: Kind
+    for kind, parse, notations in (("date", parse_dates, _DATE), ("number", parse_numbers, _NUMBER)):
+        if kind == "number" and is_code:
+            break
+        readings = {notation: parse(figures, notation) for notation in notations}
+        complete = [notation for notation, parsed in readings.items() if parsed.null_count == 0]
+        if complete:
+            differing = figures.filter(pc.not_equal(readings[complete[0]], readings[complete[-1]]))
+            return TextType(kind, complete[0], markers, differing[0].as_py() if len(differing) else None)
+    return TextType("category")
+
+
+def parse_numbers(text: pa.Array, decimal: str = ".") -> pa.Array:
+    """Text as float64, null where it is no number. Thousands marks, currency and percent signs are dropped."""
+    if decimal == "." and pc.all(pc.match_substring_regex(text, r"^-?\d+(\.\d+)?$")).as_py():
+        return text.cast(pa.float64())  # the usual case needs none of the tidying below
+    text = pc.replace_substring(pc.utf8_trim_whitespace(text), "\u2212", "-")
+    text = pc.replace_substring_regex(text, r"^\((.*)\)$", r"-\1")
+    text = pc.replace_substring_regex(text, "^([+-]?)[$€£¥][ \u00a0]?|[ \u00a0\u202f]?[$€£¥%]$", r"\1")
+    text = pc.if_else(pc.match_substring_regex(text, _NUMBER[decimal]), text, None)
+    text = pc.replace_substring_regex(text, rf"[^\d{decimal}eE+-]", "")
+    return pc.replace_substring(text, decimal, ".").cast(pa.float64())
+
+
+def parse_dates(text: pa.Array, order: str = "ymd") -> pa.Array:
+    """Text as date32, null where it is no date. Year-first dates are read whatever the order."""
+    text = pc.utf8_trim_whitespace(text)
+    readable = pc.if_else(pc.match_substring_regex(text, _DATE[order] + _TIME), text, None)
+    parts = pc.extract_regex(readable, _DATE[order])
+    year, month, day = (pc.struct_field(parts, name) for name in "ymd")
+    iso = pc.binary_join_element_wise(year, month, day, "-")
+    dates = pc.strptime(iso, "%Y-%m-%d", "s", error_is_null=True).cast(pa.date32())
+    dates = pc.if_else(pc.equal(pc.day(dates), day.cast(pa.int64())), dates, None)  # strptime rolls 30 Feb on
+    if order != "ymd":
+        return pc.coalesce(dates, parse_dates(text))
+
+    zoned = pc.fill_null(pc.match_substring_regex(readable, r":\d{2}(\.\d+)? ?[+-]\d{2}(:?\d{2})?$"), False)
+    if pc.any(zoned).as_py():
+        moments = pd.to_datetime(text.filter(zoned).to_pandas(), format="ISO8601", utc=True, errors="coerce")
+        dates = pc.coalesce(pc.replace_with_mask(dates, zoned, utc_dates(pa.array(moments))), dates)
+    return dates
+
+
+def utc_dates(array: pa.Array) -> pa.Array:
+    """Dates or timestamps as date32. Days are cut in UTC, so no machine's zone moves a score."""
+    if pa.types.is_timestamp(array.type):
+        array = array.cast(pa.timestamp(array.type.unit))
+    return array.cast(pa.date32(), safe=False)
+
+
+def as_dates(array: pa.Array) -> pa.Array:
+    """A column of dates, timestamps or year-first text as date32, null where it is none of these."""
+    array = plain(array)
+    if is_dated(array.type):
+        return utc_dates(array)
+    encoded = array.cast(pa.string()).dictionary_encode()
+    return parse_dates(encoded.dictionary).take(encoded.indices)
+
+
+def truth_of(text: str) -> bool | None:
+    """What a word such as "Yes", "f" or "True." says, or None if it says neither."""
+    return TRUTH.get(fold(text).removesuffix(".0").rstrip("."))

@@ -1,0 +1,100 @@
+"""Turns each model's margin into a probability, and blends the two.
+
+Every map here is strictly increasing, so calibration never ties customers that a model told apart.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from .arrays import Floats, Integers, log_sigmoid, sigmoid
+
+LEAST_SLOPE = 0.01
+# How hard slopes are pulled toward their neutral values, in units of log likelihood. It only tells on small data.
+CURVE_PRIOR, BLEND_PRIOR = 1.0, 20.0
+
+
+@dataclass(frozen=True)
+class Curve:
+    """Beta calibration (Kull et al., 2017): logit = low * log(p) - high * log(1 - p) + shift."""
+
+    low: float
+    high: float
+    shift: float
+
+    @classmethod
+    def fit(cls, margins: Floats, labels: Integers, weights: Floats) -> Self:
+        return cls(*_logistic(_tails(margins), labels, weights, neutral=1.0, prior=CURVE_PRIOR))
+
+    def logits(self, margins: Floats) -> Floats:
+        lower, upper = _tails(margins)
+        return self.low * lower + self.high * upper + self.shift
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Both curves, and the blend: a weighted sum of the two calibrated logits."""
+
+    net: Curve
+    trees: Curve
+    net_slope: float
+    tree_slope: float
+    shift: float
+
+    @classmethod
+    def fit(cls, margins: Floats, labels: Integers, weights: Floats) -> Self:
+        """`margins` is (net, trees), for rows that neither was trained on and that were not resampled."""
+        net, trees = (Curve.fit(own, labels, weights) for own in margins)
+        logits = np.stack([net.logits(margins[0]), trees.logits(margins[1])])
+        return cls(net, trees, *_logistic(logits, labels, weights, neutral=0.5, prior=BLEND_PRIOR))
+
+    @property
+    def net_share(self) -> float:
+        return self.net_slope / (self.net_slope + self.tree_slope)
+
+    def probabilities(self, margins: Floats) -> dict[str, Floats]:
+        net, trees = self.net.logits(margins[0]), self.trees.logits(margins[1])
+        blend = self.net_slope * net + self.tree_slope * trees + self.shift
+        return {"blend": sigmoid(blend), "coattention": sigmoid(net), "focal": sigmoid(trees)}
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> Self:
+        return cls(**{**saved, "net": Curve(**saved["net"]), "trees": Curve(**saved["trees"])})
+
+
+def row_losses(logits: Floats, labels: Integers) -> Floats:
+    return -log_sigmoid((2.0 * labels - 1) * logits)
+
+
+def calibrated_loss(margins: Floats, labels: Integers, weights: Floats) -> float:
+    """Log loss once calibrated: smoother than AUC, and as fair to every alpha and gamma."""
+    logits = Curve.fit(margins, labels, weights).logits(margins)
+    return float(np.average(row_losses(logits, labels), weights=weights))
+
+
+def _tails(margins: Floats) -> Floats:
+    lower = log_sigmoid(margins)
+    return np.stack([lower, margins - lower])
+
+
+def _logistic(
+    features: Floats, labels: Integers, weights: Floats, *, neutral: float, prior: float
+) -> list[float]:
+    """A logistic regression on two features with positive slopes: [slope, slope, intercept]."""
+    from scipy.optimize import minimize  # here, since scoring imports this module and never fits
+
+    weights = weights / weights.mean()
+    centre = features.mean(axis=1)
+    centred = features - centre[:, None]
+
+    def loss_and_gradient(parameters: Floats) -> tuple[float, Floats]:
+        logits = parameters[:2] @ centred + parameters[2]
+        errors, pull = weights * (sigmoid(logits) - labels), parameters[:2] - neutral
+        loss = weights @ row_losses(logits, labels) + prior / 2 * pull @ pull
+        return loss / len(labels), np.append(centred @ errors + prior * pull, errors.sum()) / len(labels)
+
+    bounds = [(LEAST_SLOPE, None), (LEAST_SLOPE, None), (None, None)]
+    start = [neutral, neutral, neutral * centre.sum()]
+    found = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-9).x
+    return [float(found[0]), float(found[1]), float(found[2] - found[:2] @ centre)]

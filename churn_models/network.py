@@ -1,0 +1,94 @@
+"""CNN-BiLSTM-FC-CoAttention in Keras (section 3.3 of its paper). The output is a logit."""
+
+from collections.abc import Iterator
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from .attention import BLOCKS, Tensor, dense
+from .backend import keras
+from .hyperparameters import NetSettings
+from .net_inputs import SEGMENTS
+
+EMBEDDING_CHANNELS = 8
+layers, ops = keras.layers, keras.ops
+
+
+class ColumnEmbedding(keras.layers.Layer):
+    """Maps each column's (position, is missing) pair to a learned, piecewise-linear curve's value."""
+
+    def __init__(self, *, seed: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.seed = seed
+
+    def build(self, shape: tuple[int, ...]) -> None:
+        columns = shape[1]
+        # Each curve starts as a straight line, so that bends have to be earned from the data.
+        slope = np.random.default_rng(self.seed).normal(0, 1 / SEGMENTS, (columns, 1, EMBEDDING_CHANNELS))
+        self.steps = self.add_weight((columns, SEGMENTS, EMBEDDING_CHANNELS), "zeros", name="steps")
+        self.steps.assign(np.repeat(slope, SEGMENTS, axis=1))
+        self.missing = self.add_weight((columns, EMBEDDING_CHANNELS), "zeros", name="missing")
+        self.bias = self.add_weight((columns, EMBEDDING_CHANNELS), "zeros", name="bias")
+
+    def call(self, inputs: Tensor) -> Tensor:
+        by_column = ops.transpose(inputs, (1, 0, 2))
+        middles = np.arange(SEGMENTS, dtype=np.float32) + 0.5
+        passed = ops.clip(by_column[:, :, :1] - middles, -0.5, 0.5)
+        curves = ops.transpose(ops.matmul(passed, self.steps), (1, 0, 2))
+        return curves + inputs[:, :, 1:] * self.missing + self.bias
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "seed": self.seed}
+
+
+keras.saving.register_keras_serializable("churn_models")(ColumnEmbedding)
+
+
+def build_network(settings: NetSettings, positions: int, seed: int = 0) -> Any:
+    """Every random layer gets its own seed, so the caller's global random state is left alone."""
+    seeds = count(1000 * seed % 2**30 + 1)
+    branch_dropout, grid_dropout, head_dropout = settings.dropout
+    embedded = settings.layout == "embedded"
+    inputs = keras.Input((positions, 2 if embedded else 1), name="inputs")
+    sequence = ColumnEmbedding(seed=next(seeds))(inputs) if embedded else inputs
+
+    branches = [_dropout(branch(sequence), branch_dropout, seeds) for branch in _branches(settings, seeds)]
+    by_channel = ops.transpose(ops.concatenate(branches, axis=2), (0, 2, 1))
+    cells = dense(settings.grid**2, "relu", seeds, "to_grid")(by_channel)
+    cells = ops.transpose(_dropout(cells, grid_dropout, seeds), (0, 2, 1))
+    features = layers.Reshape((settings.grid, settings.grid, cells.shape[-1]))(cells)
+    if settings.attention:
+        features = BLOCKS[settings.attention](features, settings.reduction, seeds)
+
+    head = dense(settings.head_units, "relu", seeds, "head")(layers.Flatten()(features))
+    return keras.Model(inputs, dense(1, None, seeds, "margin")(_dropout(head, head_dropout, seeds)))
+
+
+def _branches(settings: NetSettings, seeds: Iterator[int]) -> Iterator[Any]:
+    def lstm(*, backwards: bool) -> Any:
+        return layers.LSTM(
+            settings.units,
+            return_sequences=True,
+            go_backwards=backwards,
+            kernel_initializer=keras.initializers.GlorotUniform(next(seeds)),
+            recurrent_initializer=keras.initializers.Orthogonal(seed=next(seeds)),
+        )
+
+    if settings.filters:
+        initializer = keras.initializers.GlorotUniform(next(seeds))
+        yield layers.Conv1D(
+            settings.filters,
+            settings.kernel_size,
+            padding="same",
+            activation="relu",
+            kernel_initializer=initializer,
+        )
+    if settings.units and settings.bidirectional:
+        yield layers.Bidirectional(lstm(backwards=False), backward_layer=lstm(backwards=True))
+    elif settings.units:
+        yield lstm(backwards=False)
+
+
+def _dropout(tensor: Tensor, rate: float, seeds: Iterator[int]) -> Tensor:
+    return layers.Dropout(rate, seed=next(seeds))(tensor) if rate else tensor

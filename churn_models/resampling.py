@@ -1,0 +1,32 @@
+"""SMOTE-ENN, as in section 3.2.4 of the CoAttention paper. Call it only on rows that are trained on."""
+
+import numpy as np
+from imblearn.combine import SMOTEENN
+
+from .arrays import Floats, Integers
+from .errors import DataError
+
+FEWEST_PER_CLASS = 6  # SMOTE draws among a row's five nearest neighbours
+WEIGHT_SCALE = 1e-9
+
+
+def smote_enn(
+    inputs: Floats, labels: Integers, weights: Floats, seed: int
+) -> tuple[Floats, Integers, Floats]:
+    """Add churners between neighbouring ones, then drop every row that its neighbours contradict."""
+    _require_both_classes(labels, FEWEST_PER_CLASS, "before")
+    flat = inputs.reshape(len(inputs), -1)
+    # The weight rides along as a column too small to change who is whose neighbour.
+    joined = np.column_stack([flat, weights * WEIGHT_SCALE]).astype(np.float32)
+    joined, labels = SMOTEENN(random_state=seed).fit_resample(joined, labels)
+    _require_both_classes(labels, 1, "after")
+    return joined[:, :-1].reshape(-1, *inputs.shape[1:]), labels, joined[:, -1] / WEIGHT_SCALE
+
+
+def _require_both_classes(labels: Integers, fewest: int, when: str) -> None:
+    stayed, churned = np.bincount(labels, minlength=2)
+    if min(stayed, churned) < fewest:
+        raise DataError(
+            f"SMOTE-ENN has {churned:,} churners and {stayed:,} other rows {when} resampling, and needs "
+            f'{fewest} of each. Train on more history, or set resampling to "none".'
+        )

@@ -1,0 +1,80 @@
+"""Encoded training rows, in an order that does not depend on the order they came in."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from .arrays import Floats, Integers, Mask
+from .errors import DataError
+from .frames import as_array, as_text
+
+# Changing this key moves customers between folds, so stored out-of-fold predictions would not compare.
+FOLD_KEY = "churn-model-fold"
+
+
+@dataclass(frozen=True)
+class Rows:
+    matrix: Floats
+    level_counts: list[int]
+    labels: Integers
+    weights: Floats  # with a mean of 1
+    customers: NDArray[np.uint64]  # a stable hash of the id
+    dates: NDArray[np.datetime64] | None
+    source: Integers  # each row's position in the caller's frame
+
+    @classmethod
+    def build(
+        cls,
+        matrix: Floats,
+        level_counts: list[int],
+        labels: Integers,
+        *,
+        weights: Any = None,
+        ids: Any = None,
+        dates: NDArray[np.datetime64] | None = None,
+    ) -> Self:
+        weights = np.ones(len(labels)) if weights is None else np.asarray(weights, dtype=float)
+        if not (np.isfinite(weights).all() and (weights >= 0).all() and weights.any()):
+            raise DataError("Row weights must be finite, never negative and not all zero.")
+        content = _row_hashes(pd.DataFrame(matrix, copy=False))
+        content = _row_hashes(pd.DataFrame({"x": content, "date": 0 if dates is None else dates}))
+        if ids is None:
+            # Rows that happen to be alike are still different customers.
+            alike = pd.Series(labels).groupby([content, labels]).cumcount()
+            customers = _row_hashes(pd.DataFrame({"x": content, "label": labels, "repeat": alike}))
+        else:
+            text = as_text(as_array(ids)).fill_null("").to_numpy(zero_copy_only=False)
+            customers = pd.util.hash_array(text, hash_key=FOLD_KEY, categorize=False)
+        order = np.lexsort((weights, labels, content, customers))
+        order = order[weights[order] > 0]
+        source = np.arange(len(labels))
+        rows = cls(matrix, level_counts, labels, weights, customers, dates, source).take(order)
+        return replace(rows, weights=rows.weights / rows.weights.mean())
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def take(self, chosen: Mask | Integers) -> Self:
+        return replace(
+            self,
+            matrix=self.matrix[chosen],
+            labels=self.labels[chosen],
+            weights=self.weights[chosen],
+            customers=self.customers[chosen],
+            dates=None if self.dates is None else self.dates[chosen],
+            source=self.source[chosen],
+        )
+
+    @property
+    def rarer_class(self) -> int:
+        return int(np.bincount(self.labels, minlength=2).min())
+
+    def counts(self) -> str:
+        return f"{self.labels.sum():,} churners and {len(self) - self.labels.sum():,} who stayed"
+
+
+def _row_hashes(frame: pd.DataFrame) -> NDArray[np.uint64]:
+    return np.asarray(pd.util.hash_pandas_object(frame, index=False), dtype=np.uint64)

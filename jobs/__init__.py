@@ -1,0 +1,1 @@
+"""The operations side: the command line, and one module per job."""

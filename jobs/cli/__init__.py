@@ -1,0 +1,21 @@
+"""The `churn` command. Commands import their jobs when they run, so that --help is instant."""
+
+import click
+
+from . import customers, nightly, operations, registry, setup
+from .base import Group
+
+
+@click.group("churn", cls=Group, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="churn-scoring")
+def main() -> None:
+    """Nightly churn scores and retention flags for your warehouse. Try `churn demo`.
+
+    Exit status: 0 done, 1 unexpected failure, 2 wrong usage or settings, 3 data refused by the checks,
+    4 another run holds the lock.
+    """
+
+
+for module in (setup, nightly, registry, customers, operations):
+    for command in module.COMMANDS:
+        main.add_command(command)

@@ -1,0 +1,1 @@
+"""The warehouse: connections, users' queries, our tables, and locks."""

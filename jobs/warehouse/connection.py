@@ -1,0 +1,120 @@
+"""A warehouse: transactions, and rows in and out as Arrow."""
+
+import datetime as dt
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import sqlalchemy as sa
+
+from ..errors import UsageError, keep_secret
+from .engines import dialect_for
+from .failures import explain_database_error
+from .locks import Lock
+from .queries import Query
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+class Warehouse:
+    """`folder` anchors a relative file name. A missing file is an error, unless `create` is set."""
+
+    def __init__(
+        self,
+        url: str,
+        *,
+        folder: Path,
+        schema: str | None = None,
+        connect_args: Mapping[str, Any] | None = None,
+        create: bool = False,
+    ) -> None:
+        parsed = _parse(url)
+        self.schema = schema
+        self.dialect = dialect_for(parsed.get_backend_name())
+        self.url = self.dialect.resolve(parsed, folder=folder, schema=schema, create=create)
+        self.label = self.url.set(query={}).render_as_string(hide_password=True)
+        try:
+            self.engine = self.dialect.create_engine(self.url, dict(connect_args or {}))
+        except (ImportError, sa.exc.NoSuchModuleError):
+            raise UsageError(
+                f"No driver for {parsed.drivername!r} is installed. Check warehouse.url, "
+                f"or {self.dialect.driver_remedy}."
+            ) from None
+
+    def transaction(self) -> AbstractContextManager[sa.Connection]:
+        """A connection for writing, committed if the block ends without an error."""
+        return self.engine.execution_options(churn_writing=True).begin()
+
+    def rows(self, statement: sa.Executable) -> Sequence[Any]:
+        with self.engine.connect() as connection:
+            return connection.execute(statement).all()
+
+    def row(self, statement: sa.Executable) -> Any:
+        """The first row, or None."""
+        with self.engine.connect() as connection:
+            return connection.execute(statement).first()
+
+    def stream(self, query: Query, *, id_column: str | None = None, **dates: dt.date) -> Iterator["pa.Table"]:
+        """Run a user's query once. There is always a first batch, empty if there are no rows.
+
+        Types may differ from batch to batch. The id column is read exactly, even if it is NUMERIC.
+        """
+        sql = query.render(self.dialect, **dates)
+        with self.engine.connect() as connection, _blaming(query.name):
+            yield from self.dialect.read(connection, sql, id_column)
+
+    def stream_select(self, statement: sa.Select[*tuple[Any, ...]]) -> Iterator["pa.Table"]:
+        """Stream a query on our own tables."""
+        sql = str(statement.compile(self.engine, compile_kwargs={"literal_binds": True}))
+        with self.engine.connect() as connection:
+            yield from self.dialect.read(connection, sql, "customer_id")
+
+    def write(self, connection: sa.Connection, table: sa.Table, batches: Iterable["pa.RecordBatch"]) -> None:
+        """Bulk load batches, whose columns are named as the table's, inside the connection's transaction."""
+        self.dialect.write(connection, table, (batch for batch in batches if batch.num_rows))
+
+    def lock(self, name: str, *, wait_seconds: float = 1) -> Lock:
+        """The lock of one job, shared by every host. Entering it raises LockHeld if it is taken."""
+        return self.dialect.lock(self, name, wait_seconds)
+
+    def quote(self, name: str) -> str:
+        """A name as it is written in SQL text."""
+        quoted = self.engine.dialect.identifier_preparer.quote(name)
+        # SQLAlchemy doubles percent signs for drivers that bind with them. Our SQL text binds nothing.
+        return quoted.replace("%%", "%") if quoted.count("%") > name.count("%") else quoted
+
+    def qualified(self, name: str) -> str:
+        return (f"{self.quote(self.schema)}." if self.schema else "") + self.quote(name)
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+
+@contextmanager
+def _blaming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if explained := explain_database_error(error, name):
+            raise explained from error
+        raise
+
+
+def _parse(url: str) -> sa.URL:
+    try:
+        parsed = sa.make_url(url.replace("postgres://", "postgresql://", 1))
+    except (sa.exc.ArgumentError, ValueError):
+        parsed = None
+    if parsed is None or "@" in (parsed.host or ""):
+        raise UsageError(
+            "The warehouse URL cannot be read. Write it like postgresql://user:password@host/database or "
+            "sqlite:///warehouse.db, with any @ in the password as %40."
+        )
+    keep_secret(parsed.password)
+    for key, values in parsed.normalized_query.items():
+        if any(word in key.lower() for word in ("pass", "pwd", "secret", "token", "key", "odbc")):
+            for value in values:
+                keep_secret(value)
+    return parsed

@@ -1,0 +1,106 @@
+"""What works on any SQLAlchemy URL. Arrow is imported late, so that `churn status` starts quickly."""
+
+import datetime as dt
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import sqlalchemy as sa
+
+from ...errors import UsageError
+from ..locks import FileLock, Lease, Lock
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from ..connection import Warehouse
+
+BATCH_CELLS = 1_000_000
+STANDARD_QUOTES = r"""'[^']*'|"[^"]*\""""
+BACKSLASH_QUOTES = r"""'(?:\\.|[^'\\])*'|"[^"]*\""""
+
+
+class Dialect:
+    comment_pattern = r"--[^\n]*|/\*.*?\*/"
+    quoted_pattern = STANDARD_QUOTES
+    driver_remedy = "install its SQLAlchemy dialect and driver"
+    keeps_comments = False
+    lock: type[Lock] = Lease
+
+    def resolve(self, url: sa.URL, *, folder: Path, schema: str | None, create: bool) -> sa.URL:
+        return url
+
+    def create_engine(self, url: sa.URL, connect_args: dict[str, Any]) -> sa.Engine:
+        return sa.create_engine(url, connect_args=connect_args, hide_parameters=True, pool_pre_ping=True)
+
+    def date_literal(self, day: dt.date) -> str:
+        return f"CAST('{day.isoformat()}' AS DATE)"
+
+    def bucket(self, column: str, buckets: int) -> str:
+        """SQL for a number from 0 to `buckets` - 1 that depends on the column's value alone."""
+        return f"ABS(MOD({column}, {buckets}))"
+
+    def read(self, connection: sa.Connection, sql: str, id_column: str | None) -> Iterator["pa.Table"]:
+        streaming = connection.execution_options(no_parameters=True, stream_results=True)
+        with streaming.exec_driver_sql(sql) as result:
+            yield from batches_from(result, list(result.keys()))
+
+    def write(self, connection: sa.Connection, table: sa.Table, batches: Iterable["pa.RecordBatch"]) -> None:
+        for batch in batches:
+            # Drivers build parameter names from column keys, and choke on some characters in them.
+            keys = {f"c{position}": name for position, name in enumerate(batch.schema.names)}
+            columns = (sa.Column(name, table.c[name].type, key=key) for key, name in keys.items())
+            insert = sa.Table(table.name, sa.MetaData(), *columns, schema=table.schema).insert()
+            for start in range(0, batch.num_rows, 10_000):
+                connection.execute(insert, batch.slice(start, 10_000).rename_columns(list(keys)).to_pylist())
+
+    def replace_view(self, connection: sa.Connection, name: str, select: str) -> None:
+        """In place, because dropping a view drops its grants."""
+        run_sql(connection, f"CREATE OR REPLACE VIEW {name} AS\n{select}")
+
+    def after_publish(self, warehouse: "Warehouse", tables: Sequence[sa.Table]) -> None:
+        """Upkeep once a night is committed."""
+
+    def after_erasure(self, warehouse: "Warehouse") -> None:
+        """Clear deleted rows out of the engine's own files, where that is ours to do."""
+
+
+class FileDialect(Dialect):
+    """A warehouse that is one file on this machine."""
+
+    lock = FileLock
+
+    def resolve(self, url: sa.URL, *, folder: Path, schema: str | None, create: bool) -> sa.URL:
+        if url.database in (None, "", ":memory:"):
+            raise UsageError(
+                f"The warehouse URL names no file. Write it like {url.drivername}:///warehouse.db."
+            )
+        path = folder / Path(url.database or "").expanduser()
+        if not (create or path.exists()):
+            raise UsageError(
+                f"There is no warehouse at {path}. Check the URL, or make one with `churn load`."
+            )
+        return url.set(database=str(path))
+
+
+def run_sql(connection: sa.Connection, sql: str) -> sa.CursorResult[Any]:
+    """Run SQL text as it is, with no placeholders."""
+    return connection.exec_driver_sql(sql, execution_options={"no_parameters": True})
+
+
+def batch_rows(columns: int) -> int:
+    return max(1000, BATCH_CELLS // max(columns, 1))
+
+
+def batches_from(cursor: Any, names: list[str]) -> Iterator["pa.Table"]:
+    import pyarrow as pa
+
+    from churn_models.frames import as_array
+
+    size = batch_rows(len(names))
+    rows = cursor.fetchmany(size)
+    if not rows:
+        yield pa.Table.from_arrays([pa.nulls(0)] * len(names), names=names)
+    while rows:
+        yield pa.Table.from_arrays([as_array(values) for values in zip(*rows, strict=True)], names=names)
+        rows = cursor.fetchmany(size)

@@ -1,0 +1,19 @@
+"""MariaDB and MySQL. Reading, writing and locking are all the generic path."""
+
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from .generic import BACKSLASH_QUOTES, Dialect
+
+
+class MySQL(Dialect):
+    comment_pattern = rf"{Dialect.comment_pattern}|#[^\n]*"
+    quoted_pattern = rf"{BACKSLASH_QUOTES}|`[^`]*`"
+    driver_remedy = "install this package's `mysql` extra"
+
+    def resolve(self, url: sa.URL, *, folder: Path, schema: str | None, create: bool) -> sa.URL:
+        return url if "+" in url.drivername else url.set(drivername=f"{url.drivername}+pymysql")
+
+    def bucket(self, column: str, buckets: int) -> str:
+        return f"MOD(CRC32({column}), {buckets})"

@@ -1,0 +1,112 @@
+"""PostgreSQL: COPY in both directions, and advisory locks."""
+
+import datetime as dt
+import io
+import itertools
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import sqlalchemy as sa
+
+from ..locks import Lock
+from .generic import STANDARD_QUOTES, Dialect, batch_rows, run_sql
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from ..connection import Warehouse
+
+_LOCK_CLASS = 0x43485552  # "CHUR"
+
+
+class AdvisoryLock(Lock):
+    """Held by a connection of its own, so the server frees it the moment its process dies."""
+
+    def _acquire(self) -> bool:
+        connection = self.warehouse.engine.connect().execution_options(isolation_level="AUTOCOMMIT")
+        schema = self.warehouse.schema or connection.scalar(sa.select(sa.func.current_schema()))
+        self._key = zlib.crc32(f"{schema}.{self.name}".encode()) >> 1
+        # This session idles for the whole run. Keepalives free the lock when its host vanishes.
+        run_sql(
+            connection,
+            "SELECT set_config(name, value, false) FROM pg_settings JOIN (VALUES ('idle_session_timeout', '0'), "
+            "('tcp_keepalives_idle', '30'), ('tcp_keepalives_interval', '10')) AS v (name, value) USING (name)",
+        )
+        if connection.scalar(sa.select(sa.func.pg_try_advisory_lock(_LOCK_CLASS, self._key))):
+            self._connection = connection
+            return True
+        connection.close()
+        return False
+
+    def _held(self, connection: sa.Connection) -> bool:
+        try:
+            return bool(self._connection.scalar(sa.select(1)))
+        except sa.exc.SQLAlchemyError:
+            return False
+
+    def _release(self) -> None:
+        with suppress(sa.exc.SQLAlchemyError):
+            self._connection.execute(sa.select(sa.func.pg_advisory_unlock(_LOCK_CLASS, self._key)))
+        self._connection.invalidate()
+        self._connection.close()
+
+
+class PostgreSQL(Dialect):
+    quoted_pattern = rf"[eE]'(?:\\.|''|[^'\\])*'|{STANDARD_QUOTES}|(?P<tag>\$\w*\$).*?(?P=tag)"
+    keeps_comments = True
+    lock = AdvisoryLock
+
+    def resolve(self, url: sa.URL, *, folder: Path, schema: str | None, create: bool) -> sa.URL:
+        return url.set(drivername="postgresql+psycopg")
+
+    def create_engine(self, url: sa.URL, connect_args: dict[str, Any]) -> sa.Engine:
+        defaults = {"connect_timeout": 15, "application_name": "churn", "client_encoding": "utf8"}
+        unset = {key: value for key, value in defaults.items() if key not in url.query}
+        return super().create_engine(url, unset | connect_args)
+
+    def date_literal(self, day: dt.date) -> str:
+        return f"DATE '{day.isoformat()}'"
+
+    def bucket(self, column: str, buckets: int) -> str:
+        return f"MOD(ABS(hashtext(CAST({column} AS text))::bigint), {buckets})"
+
+    def read(self, connection: sa.Connection, sql: str, id_column: str | None) -> Iterator["pa.Table"]:
+        from .postgresql_csv import CopyReader
+
+        cursor: Any = connection.connection.cursor()
+        with cursor:
+            cursor.execute("SET LOCAL DateStyle = ISO; SET LOCAL extra_float_digits = 3")
+            cursor.execute(f"SELECT * FROM ({sql}) AS described LIMIT 0")
+            reader = CopyReader(cursor.description, id_column)
+            size = batch_rows(len(cursor.description))
+            with cursor.copy(f"COPY ({sql}) TO STDOUT (FORMAT csv)") as copy:
+                lines = iter(copy)
+                yield reader.parse(b"".join(itertools.islice(lines, size)))
+                while chunk := b"".join(itertools.islice(lines, size)):
+                    yield reader.parse(chunk)
+
+    def write(self, connection: sa.Connection, table: sa.Table, batches: Iterable["pa.RecordBatch"]) -> None:
+        from psycopg import sql
+        from pyarrow import csv
+
+        target = sql.Identifier(*filter(None, (table.schema, table.name)))
+        cursor: Any = connection.connection.cursor()
+        with cursor:
+            for names, alike in itertools.groupby(batches, lambda batch: batch.schema.names):
+                columns = sql.SQL(", ").join(map(sql.Identifier, names))
+                with cursor.copy(
+                    sql.SQL("COPY {} ({}) FROM STDIN (FORMAT csv)").format(target, columns)
+                ) as copy:
+                    for batch in alike:
+                        text = io.BytesIO()
+                        csv.write_csv(batch, text, csv.WriteOptions(include_header=False))
+                        copy.write(text.getbuffer())
+
+    def after_publish(self, warehouse: "Warehouse", tables: Sequence[sa.Table]) -> None:
+        # Until the new date is in the statistics, the planner takes it for one row and joins by nested loops.
+        with warehouse.transaction() as connection:
+            for table in tables:
+                run_sql(connection, f"ANALYZE (SKIP_LOCKED) {warehouse.qualified(table.name)} (score_date)")

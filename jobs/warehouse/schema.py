@@ -1,0 +1,129 @@
+"""Creates, upgrades and opens our tables, and touches nothing else in the warehouse."""
+
+import hashlib
+from importlib.resources import files
+from typing import Any
+
+import sqlalchemy as sa
+
+from ..errors import UsageError
+from .connection import Warehouse
+from .engines.generic import run_sql
+from .tables import Tables
+from .types import ID_COLUMN_TYPES, IdType
+from .views import all_views
+
+VERSION_TABLE = "churn_schema_version"
+
+
+class NoTables(UsageError):
+    def __init__(self, message: str = "There is no trained model yet. Run `churn retrain` first.") -> None:
+        super().__init__(message)
+
+
+def open_tables(warehouse: Warehouse, project_name: str) -> Tables:
+    owner = _owner(warehouse)
+    if owner is None:
+        raise NoTables
+    if owner.name != project_name:
+        raise UsageError(
+            f"The churn tables in {warehouse.label} belong to the project {owner.name!r}, not {project_name!r}. "
+            "Give this project its own warehouse.schema (on SQLite, its own file)."
+        )
+    tables = Tables(warehouse.schema, owner.id_type)
+    if owner.layout != _layout(tables):
+        _migrate(warehouse, tables, project_name)
+    return tables
+
+
+def create_tables(warehouse: Warehouse, project_name: str, id_type: IdType) -> None:
+    tables = Tables(warehouse.schema, id_type)
+    with warehouse.transaction() as connection:
+        inspector = sa.inspect(connection)
+        if warehouse.schema and not inspector.has_schema(warehouse.schema):
+            connection.execute(sa.schema.CreateSchema(warehouse.schema, if_not_exists=True))
+        present = {*inspector.get_table_names(warehouse.schema), *inspector.get_view_names(warehouse.schema)}
+    ours = {table.name for table in tables.metadata.tables.values()} | {view.name for view in all_views()}
+    if VERSION_TABLE not in present and (taken := sorted(ours & present)):
+        raise UsageError(
+            f"The warehouse already has {', '.join(taken)}, which this project did not make. "
+            "Set warehouse.schema to a schema of its own, or rename them."
+        )
+    _migrate(warehouse, tables, project_name)
+
+
+def drop_tables(warehouse: Warehouse, tables: Tables) -> None:
+    with warehouse.transaction() as connection:
+        for view in all_views():
+            run_sql(connection, f"DROP VIEW {warehouse.qualified(view.name)}")
+        tables.metadata.drop_all(connection)
+        run_sql(connection, f"DROP TABLE {warehouse.qualified(VERSION_TABLE)}")
+
+
+def _owner(warehouse: Warehouse) -> Any:
+    project = Tables(warehouse.schema, "text").project
+    with warehouse.engine.connect() as connection:
+        inspector = sa.inspect(connection)
+        if warehouse.schema and not inspector.has_schema(warehouse.schema):
+            return None
+        if not all(inspector.has_table(name, warehouse.schema) for name in (VERSION_TABLE, project.name)):
+            return None
+        return connection.execute(sa.select(project)).first()
+
+
+def descriptions(tables: Tables) -> list[tuple[str, str, str, dict[str, str]]]:
+    """(TABLE or VIEW, name, meaning, the columns' meanings) for everything of ours."""
+    views = [("VIEW", view.name, view.meaning, view.columns(tables)) for view in all_views()]
+    return views + [
+        ("TABLE", table.name, str(table.comment), {column.name: str(column.comment) for column in table.c})
+        for table in tables.metadata.tables.values()
+    ]
+
+
+def _layout(tables: Tables) -> str:
+    """Changes whenever a release changes a migration, a view or a comment."""
+    migrations = (files("churn_jobs.sql") / "migrations" / "versions").iterdir()
+    revisions = sorted(path.name for path in migrations if path.name.endswith(".py"))
+    return hashlib.sha256(repr((revisions, all_views(), descriptions(tables))).encode()).hexdigest()[:32]
+
+
+def _migrate(warehouse: Warehouse, tables: Tables, project_name: str) -> None:
+    from alembic import command
+    from alembic.config import Config
+    from alembic.util import CommandError
+
+    config = Config()
+    config.set_main_option("script_location", str(files("churn_jobs.sql") / "migrations").replace("%", "%%"))
+    with warehouse.lock("migrate", wait_seconds=120), warehouse.transaction() as connection:
+        config.attributes.update(
+            connection=connection,
+            schema=warehouse.schema,
+            version_table=VERSION_TABLE,
+            id_type=ID_COLUMN_TYPES[tables.id_type],
+        )
+        try:
+            command.upgrade(config, "head")
+        except CommandError as error:
+            raise UsageError(
+                f"The churn tables were made by a newer release ({error}). Upgrade this one."
+            ) from None
+        for view in all_views():
+            warehouse.dialect.replace_view(
+                connection, warehouse.qualified(view.name), view.select(warehouse.qualified)
+            )
+        if warehouse.dialect.keeps_comments:
+            _write_comments(warehouse, connection, tables)
+        if connection.execute(sa.select(tables.project)).first() is None:
+            connection.execute(tables.project.insert().values(name=project_name, id_type=tables.id_type))
+        connection.execute(tables.project.update().values(layout=_layout(tables)))
+
+
+def _write_comments(warehouse: Warehouse, connection: sa.Connection, tables: Tables) -> None:
+    def comment(target: str, meaning: str) -> None:
+        escaped = meaning.replace("'", "''")
+        run_sql(connection, f"COMMENT ON {target} IS '{escaped}'")
+
+    for kind, name, meaning, columns in descriptions(tables):
+        comment(f"{kind} {warehouse.qualified(name)}", meaning)
+        for column, column_meaning in columns.items():
+            comment(f"COLUMN {warehouse.qualified(name)}.{warehouse.quote(column)}", column_meaning)

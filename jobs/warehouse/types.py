@@ -1,0 +1,40 @@
+"""Column types that mean the same on every engine."""
+
+import datetime as dt
+from typing import Any, Literal
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import mysql
+
+IdType = Literal["integer", "decimal", "uuid", "text"]
+MAX_ID_LENGTH = 255
+
+_MYSQL = ("mysql", "mariadb")
+LongText = sa.Text().with_variant(mysql.LONGTEXT(charset="utf8mb4"), *_MYSQL)
+# MySQL compares text without case by default, which would make ids "a" and "A" one key.
+ExactText = sa.String(MAX_ID_LENGTH).with_variant(
+    mysql.VARCHAR(MAX_ID_LENGTH, collation="utf8mb4_bin"), *_MYSQL
+)
+
+ID_COLUMN_TYPES: dict[IdType, sa.types.TypeEngine[Any]] = {
+    "integer": sa.BigInteger(),
+    "decimal": sa.Numeric(38, 0),
+    "uuid": sa.Uuid(as_uuid=False),
+    "text": ExactText,
+}
+
+
+def now() -> dt.datetime:
+    return dt.datetime.now(dt.UTC)
+
+
+class UtcDateTime(sa.TypeDecorator[dt.datetime]):
+    """A moment that comes back in UTC, also from engines that store no zone."""
+
+    impl = sa.DateTime(timezone=True).with_variant(mysql.DATETIME(fsp=6), *_MYSQL)
+    cache_ok = True
+
+    def process_result_value(self, value: dt.datetime | None, dialect: sa.Dialect) -> dt.datetime | None:
+        if value is None:
+            return None
+        return value.astimezone(dt.UTC) if value.tzinfo else value.replace(tzinfo=dt.UTC)

@@ -1,0 +1,92 @@
+import datetime as dt
+
+import pyarrow as pa
+import pytest
+import sqlalchemy as sa
+
+from churn_jobs.errors import LockHeld, UsageError
+from churn_jobs.warehouse.connection import Warehouse
+from churn_jobs.warehouse.engines.generic import run_sql
+from churn_jobs.warehouse.queries import Query
+from churn_jobs.warehouse.schema import create_tables, descriptions, open_tables
+
+
+@pytest.fixture
+def warehouse(any_url, tmp_path):
+    warehouse = Warehouse(any_url, folder=tmp_path, create=True)
+    yield warehouse
+    warehouse.close()
+
+
+def test_migrations_and_views_match_the_data_dictionary(warehouse):
+    create_tables(warehouse, "shop", "text")
+    for _, name, _, columns in descriptions(open_tables(warehouse, "shop")):
+        assert next(warehouse.stream(Query("q", f"SELECT * FROM {name}"))).column_names == list(columns)
+
+
+def test_a_second_project_is_told_to_use_its_own_schema(warehouse):
+    create_tables(warehouse, "shop", "text")
+    with pytest.raises(UsageError, match="belong to the project 'shop'.*own warehouse.schema"):
+        open_tables(warehouse, "bank")
+
+
+def test_a_users_table_with_one_of_our_names_is_left_alone(warehouse):
+    with warehouse.transaction() as connection:
+        run_sql(connection, "CREATE TABLE churn_current (mine INTEGER)")
+    with pytest.raises(UsageError, match="already has churn_current"):
+        create_tables(warehouse, "shop", "text")
+    assert sa.inspect(warehouse.engine).get_table_names() == ["churn_current"]
+
+
+def test_a_bulk_load_belongs_to_its_transaction(warehouse):
+    create_tables(warehouse, "shop", "text")
+    scores = open_tables(warehouse, "shop").scores
+    ids = ["007", "7", "a", "A", 'x,"y"\n%s :z', "é😀"]
+    batch = pa.record_batch(
+        {"score_date": [dt.date(2026, 1, 1)] * 6, "customer_id": ids, "contactable": [True] * 6}
+    )
+    with pytest.raises(ZeroDivisionError), warehouse.transaction() as connection:
+        warehouse.write(connection, scores, [batch])
+        raise ZeroDivisionError
+    assert warehouse.rows(sa.select(scores)) == []
+    with warehouse.transaction() as connection:
+        warehouse.write(connection, scores, [batch])
+    select = sa.select(scores.c.customer_id).where(
+        scores.c.score_date == dt.date(2026, 1, 1), scores.c.contactable
+    )
+    assert sorted(next(warehouse.stream_select(select))["customer_id"].to_pylist()) == sorted(ids)
+
+
+def test_users_sql_runs_as_written(warehouse):
+    sql = """-- it's a comment; with :as_of in it
+        WITH plans AS (SELECT 'basicx' AS plan, '12:30' AS at_time UNION ALL SELECT 'pro', ':score_date;')
+        /* another ' one */ SELECT plan AS "what? 100%", at_time, :score_date AS scored
+        FROM plans WHERE plan LIKE '%x' ORDER BY 1; -- the end"""
+    (table,) = warehouse.stream(Query("q", sql), score_date=dt.date(2026, 3, 1))
+    assert table.column_names[0] == "what? 100%"
+    assert [str(value) for value in table.to_pylist()[0].values()] == ["basicx", "12:30", "2026-03-01"]
+
+
+@pytest.mark.parametrize(
+    ("sql", "message"),
+    [
+        ("SELEC 1", "refused sql/q.sql.*Correct the SQL"),
+        ("SELECT * FROM nowhere", "nowhere"),
+        ("SELECT 1; SELECT 2", "more than one statement"),
+        ("-- nothing", "is empty"),
+        ("SELECT :as_of", "uses :as_of, but it is given :score_date"),
+    ],
+)
+def test_bad_sql_is_a_usage_error(warehouse, sql, message):
+    with pytest.raises(UsageError, match=message):
+        list(warehouse.stream(Query("sql/q.sql", sql), score_date=dt.date(2026, 3, 1)))
+
+
+def test_one_holder_per_lock(warehouse):
+    with warehouse.lock("score") as lock, warehouse.lock("retrain"):
+        with pytest.raises(LockHeld), warehouse.lock("score", wait_seconds=0):
+            pass
+        with warehouse.transaction() as connection:
+            lock.confirm(connection)
+    with warehouse.lock("score", wait_seconds=0):
+        pass

@@ -1,0 +1,116 @@
+"""Throwaway PostgreSQL and MariaDB servers on loopback, from the machine's own packages."""
+
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+import time
+import uuid
+from pathlib import Path
+
+import pytest
+import sqlalchemy as sa
+
+
+def unavailable(what):
+    """CI must have everything. Elsewhere, a missing program only skips its tests."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed")
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+class Server:
+    def __init__(self, program):
+        self.folder = Path(tempfile.mkdtemp(prefix="churn-test-server-"))
+        self.port = free_port()
+        self.program = program
+        self.user = "nobody" if os.geteuid() == 0 else None  # neither server runs as root
+        if self.user:
+            shutil.chown(self.folder, self.user)
+        self.initialise()
+        self.start()
+
+    def run(self, *command):
+        subprocess.run(command, user=self.user, cwd=self.folder, check=True, capture_output=True)
+
+    def start(self):
+        with (self.folder / "server.log").open("a") as log:
+            self.process = subprocess.Popen(
+                self.command(), user=self.user, cwd=self.folder, stdout=log, stderr=log
+            )
+        for _ in range(600):
+            try:
+                return self.execute("SELECT 1")
+            except sa.exc.OperationalError:
+                time.sleep(0.1)
+        raise RuntimeError((self.folder / "server.log").read_text())
+
+    def execute(self, sql):
+        engine = sa.create_engine(
+            self.url(self.admin_database), isolation_level="AUTOCOMMIT", poolclass=sa.NullPool
+        )
+        with engine.connect() as connection:
+            connection.exec_driver_sql(sql)
+
+    def new_database(self):
+        name = f"test_{uuid.uuid4().hex[:12]}"
+        self.execute(f"CREATE DATABASE {name}")
+        return self.url(name)
+
+    def stop(self):
+        self.process.send_signal(self.stop_signal)
+        self.process.wait(60)
+
+    def remove(self):
+        self.stop()
+        shutil.rmtree(self.folder)
+
+
+class PostgreSQL(Server):
+    admin_database = "postgres"
+    password = "s3cret-of-the-test"
+    stop_signal = 3  # SIGQUIT: an immediate shutdown, as in a crash
+
+    def __init__(self):
+        found = sorted(Path("/usr/lib/postgresql").glob("*/bin/postgres")) or [shutil.which("postgres")]
+        super().__init__(found[-1] or unavailable("PostgreSQL"))
+
+    def initialise(self):
+        (self.folder / "password").write_text(self.password)
+        initdb = Path(self.program).with_name("initdb")
+        options = "-D data -U churn --pwfile password -A scram-sha-256 -E UTF8 --locale C --no-sync"
+        self.run(initdb, *options.split())
+
+    def command(self):
+        return [self.program, "-D", "data", "-p", str(self.port), "-h", "127.0.0.1", "-k", self.folder]
+
+    def url(self, database):
+        return f"postgresql+psycopg://churn:{self.password}@127.0.0.1:{self.port}/{database}"
+
+
+class MariaDB(Server):
+    admin_database = "mysql"
+    stop_signal = 9
+
+    def __init__(self):
+        super().__init__(
+            shutil.which("mariadbd", path=f"{os.environ['PATH']}:/usr/sbin") or unavailable("MariaDB")
+        )
+
+    def initialise(self):
+        self.options = ["--no-defaults", f"--datadir={self.folder}/data"]
+        self.run(
+            "mariadb-install-db", *self.options, "--auth-root-authentication-method=normal", "--skip-test-db"
+        )
+
+    def command(self):
+        listening = [f"--port={self.port}", "--bind-address=127.0.0.1", f"--socket={self.folder}/socket"]
+        return [self.program, *self.options, *listening, "--character-set-server=utf8mb4"]
+
+    def url(self, database):
+        return f"mariadb+pymysql://root@127.0.0.1:{self.port}/{database}"

@@ -1,6 +1,6 @@
 """The one rule that says whether a text column holds numbers, dates or categories, and reads it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import pandas as pd
@@ -26,12 +26,14 @@ _NUMBER = {
     ".": rf"^[+-]?((\d+|[1-9]\d{{0,2}}((,|{_GAP})\d{{3}})+)(\.\d*)?|\.\d+){_EXPONENT}$",
     ",": rf"^[+-]?((\d+|[1-9]\d{{0,2}}((\.|{_GAP})\d{{3}})+)(,\d*)?|,\d+){_EXPONENT}$",
 }
-_TIME = r"([ T]\d{1,2}:\d{2}(:\d{2}(\.\d+)?)?( ?[AaPp][Mm])? ?(Z|UTC|[+-]\d{2}(:?\d{2})?)?)?$"
+TIME = r"([ T]\d{1,2}:\d{2}(:\d{2}(\.\d+)?)?( ?[AaPp][Mm])? ?(Z|UTC|[+-]\d{2}(:?\d{2})?)?)?$"
 _DATE = {
     "ymd": r"^(?P<y>\d{4})[-/](?P<m>\d{1,2})[-/](?P<d>\d{1,2})",
     "dmy": r"^(?P<d>\d{1,2})[-/.](?P<m>\d{1,2})[-/.](?P<y>\d{4})",
     "mdy": r"^(?P<m>\d{1,2})[-/](?P<d>\d{1,2})[-/](?P<y>\d{4})",
 }
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH_ENDING = r"(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\.?"
 
 
 @dataclass(frozen=True)
@@ -40,13 +42,15 @@ class TextType:
 
     `notation` is the decimal mark ("." or ",") of numbers, or the order ("ymd", "dmy", "mdy") of dates.
     `markers` are the folded words, besides `BLANKS`, that stand for a missing value. `ambiguous` is a
-    value that another notation reads differently, when nothing in the column settles it.
+    value that another notation reads differently, when nothing in the column settles it. `fitting`
+    lists every notation that reads the whole column.
     """
 
     kind: Kind
     notation: str = ""
     markers: tuple[str, ...] = ()
     ambiguous: str | None = None
+    fitting: tuple[str, ...] = field(default=(), repr=False, compare=False)
 
 
 def classify(values: pa.Array) -> TextType:
@@ -61,6 +65,8 @@ def classify(values: pa.Array) -> TextType:
     values = values.filter(pc.invert(pc.is_in(pc.utf8_lower(values), pa.array(sorted(BLANKS)))))
     has_digit = pc.match_substring_regex(values, r"\d")
     figures, words = values.filter(has_digit), values.filter(pc.invert(has_digit))
+    if len({fold(word) for word in words[:1000].to_pylist()}) > MAX_MARKERS:
+        return TextType("category")  # without folding a million names
     markers = tuple(sorted({fold(word) for word in words.to_pylist()}))
     if len(markers) > MAX_MARKERS or len(figures) <= len(markers):
         return TextType("category")
@@ -70,30 +76,37 @@ def classify(values: pa.Array) -> TextType:
     for kind, parse, notations in (("date", parse_dates, _DATE), ("number", parse_numbers, _NUMBER)):
         if kind == "number" and is_code:
             break
-        readings = {notation: parse(figures, notation) for notation in notations}
+        likely = [notation for notation in notations if parse(figures[:100], notation).null_count == 0]
+        readings = {notation: parse(figures, notation) for notation in likely}
         complete = [notation for notation, parsed in readings.items() if parsed.null_count == 0]
         if complete:
             differing = figures.filter(pc.not_equal(readings[complete[0]], readings[complete[-1]]))
-            return TextType(kind, complete[0], markers, differing[0].as_py() if len(differing) else None)
+            ambiguous = differing[0].as_py() if len(differing) else None
+            return TextType(kind, complete[0], markers, ambiguous, tuple(complete))
     return TextType("category")
 
 
 def parse_numbers(text: pa.Array, decimal: str = ".") -> pa.Array:
-    """Text as float64, null where it is no number. Thousands marks, currency and percent signs are dropped."""
-    if decimal == "." and pc.all(pc.match_substring_regex(text, r"^-?\d+(\.\d+)?$")).as_py():
-        return text.cast(pa.float64())  # the usual case needs none of the tidying below
+    """Text as float64, null where it is no number. Thousands marks and unit signs are dropped."""
+    return plain_numbers(text, decimal).cast(pa.float64())
+
+
+def plain_numbers(text: pa.Array, decimal: str = ".") -> pa.Array:
+    """Numbers as text in the form -1234.5, with every digit kept; null where it is no number."""
+    if pc.all(pc.match_substring_regex(text, r"^-?\d+(\.\d+)?$" if decimal == "." else r"^-?\d+$")).as_py():
+        return text  # the usual case needs none of the tidying below
     text = pc.replace_substring(pc.utf8_trim_whitespace(text), "\u2212", "-")
-    text = pc.replace_substring_regex(text, r"^\((.*)\)$", r"-\1")
+    text = pc.replace_substring_regex(text, r"^\((.*)\)$|^(.*\d)-$", r"-\1\2")
     text = pc.replace_substring_regex(text, "^([+-]?)[$€£¥][ \u00a0]?|[ \u00a0\u202f]?[$€£¥%]$", r"\1")
     text = pc.if_else(pc.match_substring_regex(text, _NUMBER[decimal]), text, None)
     text = pc.replace_substring_regex(text, rf"[^\d{decimal}eE+-]", "")
-    return pc.replace_substring(text, decimal, ".").cast(pa.float64())
+    return pc.replace_substring(text, decimal, ".")
 
 
 def parse_dates(text: pa.Array, order: str = "ymd") -> pa.Array:
     """Text as date32, null where it is no date. Year-first dates are read whatever the order."""
-    text = pc.utf8_trim_whitespace(text)
-    readable = pc.if_else(pc.match_substring_regex(text, _DATE[order] + _TIME), text, None)
+    text = _number_months(pc.utf8_trim_whitespace(text))
+    readable = pc.if_else(pc.match_substring_regex(text, _DATE[order] + TIME), text, None)
     parts = pc.extract_regex(readable, _DATE[order])
     year, month, day = (pc.struct_field(parts, name) for name in "ymd")
     iso = pc.binary_join_element_wise(year, month, day, "-")
@@ -107,6 +120,17 @@ def parse_dates(text: pa.Array, order: str = "ymd") -> pa.Array:
         moments = pd.to_datetime(text.filter(zoned).to_pandas(), format="ISO8601", utc=True, errors="coerce")
         dates = pc.coalesce(pc.replace_with_mask(dates, zoned, utc_dates(pa.array(moments))), dates)
     return dates
+
+
+def _number_months(text: pa.Array) -> pa.Array:
+    """Rewrite "31 Jan 2024" and "January 31, 2024" year first. strptime's month names follow the locale."""
+    if not pc.any(pc.match_substring_regex(text, rf"(?i)^(\d+[ -])?({'|'.join(_MONTHS)})")).as_py():
+        return text
+    for number, month in enumerate(_MONTHS, 1):
+        name = month + _MONTH_ENDING
+        named = rf"(?i)^(?:(\d{{1,2}})[ -]{name}|{name} (\d{{1,2}})),?[ -](\d{{4}})"
+        text = pc.replace_substring_regex(text, named, rf"\3-{number}-\1\2")
+    return text
 
 
 def utc_dates(array: pa.Array) -> pa.Array:

@@ -1,3 +1,81 @@
+"""Commands that start a project: load, init and demo."""
+
+from pathlib import Path
+from typing import Any
+
 import click
 
-COMMANDS: list[click.Command] = []
+from ..console import say
+from .base import Command, project_folder
+
+_url_option = click.option(
+    "--url",
+    metavar="URL",
+    help="The warehouse. Default: CHURN_WAREHOUSE__URL, then churn.toml, then sqlite:///warehouse.db.",
+)
+
+
+@click.command("load", cls=Command)
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option("--table", required=True, metavar="NAME", help="The table to make, or SCHEMA.NAME.")
+@_url_option
+@click.option("--replace", is_flag=True, help="Replace the table if it exists.")
+@click.option("--encoding", metavar="NAME", help="Such as cp1252 or utf-16. Default: UTF-8.")
+@click.option("--delimiter", metavar="CHAR", help="A character, tab, space or aligned. Default: detected.")
+@click.option(
+    "--decimal", type=click.Choice([".", ","]), help="The decimal mark, where 1,234 leaves it open."
+)
+@click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help="Where 01/02/2024 leaves it open.")
+@click.option("--sheet", metavar="NAME", help="The sheet, if a workbook has several.")
+@click.option(
+    "--header-row", type=click.IntRange(0), metavar="N", help="The line of column names; 0 if none."
+)
+@click.option("--data-row", type=click.IntRange(1), metavar="N", help="The line on which the data starts.")
+@click.option("--footer-rows", type=click.IntRange(0), metavar="N", help="Rows to leave out at the end.")
+def load_command(file: Path, table: str, url: str | None, replace: bool, **options: Any) -> None:
+    """Put a CSV, Parquet or Excel file into the warehouse."""
+    from ..files.source import ReadOptions
+    from ..load import load
+
+    loaded = load(project_folder(), file, table, url=url, replace=replace, options=ReadOptions(**options))
+    say("\n".join(loaded.summary()))
+
+
+@click.command("init", cls=Command)
+@click.option("--table", required=True, metavar="NAME", help="The table or view to read, or SCHEMA.NAME.")
+@click.option("--id", required=True, metavar="COL", help="The customer's id.")
+@click.option("--label", metavar="COL", help="Whether the customer churned.")
+@click.option("--positive", metavar="VALUE", help="The label's value for churn. Default: 1 or true.")
+@click.option("--date", metavar="COL", help="The snapshot's date, if a customer has a row for each.")
+@click.option("--event-time", metavar="COL", help="In a table of events: when each happened.")
+@click.option("--start", metavar="COL", help="In a table of subscriptions: when each began.")
+@click.option("--end", metavar="COL", help="When it ended; NULL while it runs.")
+@click.option("--amount", metavar="COL", help="The amount of an event, or the price of a subscription.")
+@click.option(
+    "--feature", "features", multiple=True, metavar="COL", help="A column fixed at a subscription's start."
+)
+@click.option(
+    "--horizon-days",
+    type=click.IntRange(1, 3660),
+    metavar="N",
+    help="The days ahead that churn is predicted for. Default: 30; for events, 90.",
+)
+@_url_option
+@click.option("--schema", metavar="NAME", help="The schema for the churn_* tables.")
+@click.option("--name", metavar="NAME", help="The project's name. Default: its folder's.")
+@click.option("--force", is_flag=True, help="Replace the project's files, keeping the old ones as .bak.")
+def init_command(url: str | None, schema: str | None, name: str | None, force: bool, **request: Any) -> None:
+    """Write churn.toml and the queries for a table.
+
+    \b
+    A table with a label:  --label COL [--positive VALUE] [--date COL]
+    Events:                --event-time COL [--amount COL]
+    Subscriptions:         --start COL --end COL [--amount COL] [--feature COL]...
+    """
+    from ..init import init
+    from ..scaffold.plan import Request
+
+    say("\n".join(init(project_folder(), Request(**request), url=url, schema=schema, name=name, force=force)))
+
+
+COMMANDS: list[click.Command] = [load_command, init_command]

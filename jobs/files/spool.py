@@ -1,0 +1,63 @@
+"""A file's rows in a temporary file, read a column at a time to type them, then again to load them."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..console import Progress
+from ..errors import DataRefused
+from ..limits import MAX_COLUMNS, MAX_TEXT_LENGTH
+from .source import Source
+
+
+class Spool:
+    def __init__(self, source: Source, folder: Path, progress: Progress) -> None:
+        if len(source.names) > MAX_COLUMNS:
+            raise DataRefused(
+                f"The file has {len(source.names):,} columns; the limit is {MAX_COLUMNS:,}. Export fewer."
+            )
+        self._path, self._names = folder / "rows.arrow", source.names
+        self.rows = 0
+        self.filled = [0] * len(source.names)  # values in each column
+        batches = map(self._checked, source.batches)
+        first = next(batches, None)
+        if first is None:
+            raise DataRefused("The file has column names but no rows. Export it again.")
+        self.types: list[pa.DataType] = first.schema.types
+        options = pa.ipc.IpcWriteOptions(compression="lz4")
+        with pa.ipc.new_stream(self._path, first.schema, options=options) as writer:
+            writer.write(first)
+            for batch in batches:
+                writer.write(batch)
+                progress(self.rows, detail="rows")
+
+    def batches(self, only: list[int] | None = None) -> Iterator[pa.RecordBatch]:
+        with pa.OSFile(str(self._path)) as file:
+            yield from pa.ipc.open_stream(file, options=pa.ipc.IpcReadOptions(included_fields=only))
+
+    def distinct(self, position: int) -> pa.Array:
+        parts = [pc.unique(batch.column(0)) for batch in self.batches([position])]
+        return pc.unique(pa.chunked_array(parts)).drop_null()
+
+    def find(self, position: int, values: pa.Array) -> tuple[int, int]:
+        """How many rows hold one of these values, and the first that does, counting from 1."""
+        found = pa.chunked_array(pc.is_in(batch.column(0), values) for batch in self.batches([position]))
+        return pc.sum(found).as_py(), pc.index(found, True).as_py() + 1
+
+    def _checked(self, columns: list[pa.Array]) -> pa.RecordBatch:
+        for position, column in enumerate(columns):
+            self.filled[position] += len(column) - column.null_count
+            if pa.types.is_string(column.type):
+                self._refuse_long_text(position, column)
+        self.rows += len(columns[0])
+        return pa.record_batch(columns, names=[str(position) for position in range(len(columns))])
+
+    def _refuse_long_text(self, position: int, column: pa.Array) -> None:
+        row = pc.index(pc.greater(pc.utf8_length(column), MAX_TEXT_LENGTH), True).as_py()
+        if row >= 0:
+            raise DataRefused(
+                f"Column {self._names[position]!r} has a value past the limit of {MAX_TEXT_LENGTH:,} "
+                f"characters, in data row {self.rows + row + 1:,}. Shorten it, or export without that column."
+            )

@@ -1,0 +1,74 @@
+"""Projects on a table that already has a label: one row per customer, or per customer and date."""
+
+from typing import Any
+
+from churn_models.frames import fold
+from churn_models.values import BLANKS, truth_of
+
+from ..errors import DataRefused, UsageError
+from .plan import Plan, Request, lag_settings
+from .source_table import SourceTable
+
+DEFAULT_HORIZON_DAYS = 30
+_VALUES_SHOWN = 6
+
+
+def plan_labelled(table: SourceTable, request: Request) -> Plan:
+    customer, label = table.column("--id", request.id), table.column("--label", request.label or "")
+    notes: list[str] = []
+    data: dict[str, Any] = {"id": customer, "label": label}
+    data["positive"] = _positive(table, label, request.positive, notes)
+    if request.date is None:
+        _note_repeats(table, customer, "", "If it has a row per customer and date, give --date.", notes)
+        if request.horizon_days:
+            data["horizon_days"] = request.horizon_days
+        return Plan(templates="table", values={}, settings={"data": data}, notes=notes)
+
+    date = table.column("--date", request.date)
+    day = table.date("--date", date)
+    days = table.days(day)
+    if not days:
+        raise DataRefused(f"--date: {date!r} is empty in every row. Name the column that dates each row.")
+    newest_day = f"{day} = {table.warehouse.dialect.date_literal(days[-1])}"
+    _note_repeats(table, customer, newest_day, "Make sql/snapshot.sql return each once.", notes)
+    data |= {"date": date, "horizon_days": request.horizon_days or DEFAULT_HORIZON_DAYS}
+    if request.horizon_days is None:
+        notes.append(
+            f"The label is taken to mean churn within {DEFAULT_HORIZON_DAYS} days of the row's date. "
+            "If it looks further ahead, correct data.horizon_days."
+        )
+    values = {
+        "id": table.reference(customer),
+        "label": table.reference(label),
+        "columns": [table.reference(column) for column in table.columns if column != label],
+        "day": day,
+    }
+    settings = {"data": data, **lag_settings(days)}
+    return Plan(templates="snapshots", values=values, settings=settings, notes=notes, newest=days[-1])
+
+
+def _positive(table: SourceTable, label: str, wanted: str | None, notes: list[str]) -> str:
+    """The value that means churn, as the table spells it."""
+    counts = [(value, rows) for value, rows in table.counts(label, 1000) if fold(value) not in BLANKS]
+    if not counts:
+        raise DataRefused(f"--label: {label!r} is empty in every row. Training needs known outcomes.")
+    held = ", ".join(f"{value[:40]!r} ({rows:,} rows)" for value, rows in counts[:_VALUES_SHOWN])
+    if len(counts) > _VALUES_SHOWN:
+        held = "many different values"  # not a label, so they may be personal
+
+    truth = True if wanted is None else truth_of(wanted)
+    matches = [value for value, _ in counts if wanted is not None and fold(value) == fold(wanted)]
+    matches += [value for value, _ in counts if truth is not None and truth_of(value) == truth]
+    if not matches:
+        problem = "Which value means churn?" if wanted is None else f"No row has the label {wanted!r}."
+        raise UsageError(f"{problem} {label!r} holds {held}. Give one of them to --positive.")
+    if len({fold(value) for value, _ in counts}) != 2:
+        notes.append(f"{label!r} holds {held}, but training needs two. Map them in sql/training.sql.")
+    return matches[0]
+
+
+def _note_repeats(table: SourceTable, customer: str, where: str, remedy: str, notes: list[str]) -> None:
+    sql = table.reference(customer)
+    rows, customers = table.figures(f"COUNT({sql})", f"COUNT(DISTINCT {sql})", where=where)
+    if rows > customers:
+        notes.append(f"{customer!r} repeats: {rows:,} rows to score for {customers:,} customers. {remedy}")

@@ -1,0 +1,93 @@
+"""The text of a new project's files, and putting them in its folder."""
+
+from collections.abc import Mapping
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import tomli_w
+
+from ..errors import UsageError
+from .address import URL_VARIABLE
+from .plan import Plan
+from .source_table import SourceTable
+
+SETTINGS_FILE = "churn.toml"
+QUERIES = ("snapshot", "training", "freshness", "outcomes")
+_FILES = (SETTINGS_FILE, *(f"sql/{name}.sql" for name in QUERIES))
+_COMMENTS = {
+    "name": "The project's name. It owns the churn_* tables in its schema, so keep it as it is.",
+    "url": f"{URL_VARIABLE} overrides this, and is the place for a URL with a password.",
+    "schema": "Where the churn_* tables go.",
+    "positive": "The label's value for a customer who churned. NULL means not known yet.",
+    "horizon_days": "How many days ahead the label looks.",
+    "max_lag_days": "Scoring stops when the newest data is older than this. Measured from the table.",
+}
+_RETENTION_HINT = """
+# Uncomment to shape the contact list.
+# [retention]
+# max_contacts = 500
+# cooldown_days = 30
+# control_share = 0.1
+"""
+
+
+def render_queries(table: SourceTable, plan: Plan) -> dict[str, str]:
+    folder = files("churn_jobs.sql") / "templates"
+    environment = jinja2.Environment(
+        loader=jinja2.FunctionLoader(lambda name: (folder / name).read_text("utf-8")),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters["day_number"] = table.spelling.day_number.format
+    environment.filters["as_date"] = table.spelling.from_day_number.format
+    return {
+        f"sql/{name}.sql": environment.get_template(template).render(table=table.sql, **plan.values)
+        for name in QUERIES
+        if (folder / (template := f"{plan.templates}/{name}.sql.j2")).is_file()
+    }
+
+
+def render_settings(name: str, sections: Mapping[str, Mapping[str, Any]]) -> str:
+    text = _setting("name", name)
+    for section, values in sections.items():
+        text += f"\n[{section}]\n"
+        if section == "warehouse" and "url" not in values:
+            text += f"# The URL comes from {URL_VARIABLE}.\n"
+        text += "".join(_setting(key, value) for key, value in values.items())
+    return text if "retention" in sections else text + _RETENTION_HINT
+
+
+def _setting(key: str, value: Any) -> str:
+    comment = f"# {_COMMENTS[key]}\n" if key in _COMMENTS else ""
+    # A table goes last in its section, and its heading must carry the section's name.
+    return comment + tomli_w.dumps({"warehouse": {key: value}} if isinstance(value, dict) else {key: value})
+
+
+def refuse_existing(folder: Path) -> None:
+    if present := [name for name in _FILES if (folder / name).exists()]:
+        raise UsageError(
+            f"{folder} already has {', '.join(present)}. Give --force to replace them, or use another folder."
+        )
+
+
+def write_files(folder: Path, texts: Mapping[str, str], *, private_settings: bool) -> list[str]:
+    """Files of an earlier `init` are kept as .bak, and their names returned."""
+    (folder / "sql").mkdir(parents=True, exist_ok=True)
+    kept = []
+    for name in _FILES:
+        path = folder / name
+        if path.exists():
+            backup = next(free for n in range(1, 10_000) if not (free := _backup(path, n)).exists())
+            kept.append(path.rename(backup).relative_to(folder).as_posix())
+        if name in texts:
+            path.touch(0o600 if private_settings and name == SETTINGS_FILE else 0o666)
+            path.write_text(texts[name], "utf-8")
+    return kept
+
+
+def _backup(path: Path, number: int) -> Path:
+    return path.with_name(f"{path.name}.bak{number if number > 1 else ''}")

@@ -1,7 +1,108 @@
-"""Alerts."""
+"""Alerts to a Slack-compatible webhook, or through Apprise to e-mail and other services."""
 
+import html
+import json
+import logging
+import os
+import threading
+import time
+from pathlib import Path
+
+from .console import log
+from .errors import redact
 from .settings import Settings
+
+# The scheduler names a file here. A run's failure goes into it instead of out, since a retry may mend it.
+HOLD_VARIABLE = "CHURN_HELD_ALERT"
+
+_TITLES = {
+    "failure": "a run failed",
+    "refused": "data refused by the checks",
+    "drift": "the data has drifted",
+    "stale": "no fresh scores",
+}
+_MAX_LENGTH = 1_500
+_INVISIBLE = "\u200b"
+# Chat services act on @channel, on [label](link), and on ``` which would end our code block.
+_DEFUSED = str.maketrans({"@": f"@{_INVISIBLE}", "]": f"]{_INVISIBLE}", "`": "'"})
 
 
 def notify(settings: Settings, event: str, message: str) -> None:
     """Tell `alerts.urls` of an event: failure, refused, drift or stale. Never raises."""
+    try:
+        if event in ("failure", "refused") and _hold(message):
+            return
+        title = _as_text(f"Churn scoring, {' '.join(settings.name.split())}: {_TITLES[event]}")
+        _send_to_all(settings, title, _as_text(message))
+    except Exception as error:
+        log.warning("The %s alert was not sent: %s.", event, type(error).__name__)
+
+
+def held_message(path: Path) -> str | None:
+    """What a run that was started with HOLD_VARIABLE would have sent."""
+    try:
+        return str(json.loads(path.read_text("utf-8")))
+    except (OSError, ValueError):  # none, or cut short by a kill or a full disk
+        return None
+
+
+def _hold(message: str) -> bool:
+    path = os.environ.get(HOLD_VARIABLE)
+    if path:
+        Path(path).write_text(json.dumps(redact(message)), "utf-8")
+    return bool(path)
+
+
+def _as_text(text: str) -> str:
+    text = "".join(char if char.isprintable() or char == "\n" else " " for char in redact(text))
+    return (text if len(text) <= _MAX_LENGTH else f"{text[:_MAX_LENGTH]}...").translate(_DEFUSED)
+
+
+def _send_to_all(settings: Settings, title: str, body: str) -> None:
+    timeout = settings.alerts.timeout_seconds
+    problems: list[str | None] = [f"no answer in {timeout:g} s"] * len(settings.alerts.urls)
+
+    def send(position: int, url: str) -> None:
+        try:
+            is_webhook = url.lower().startswith(("http://", "https://"))
+            problems[position] = (
+                _post(url, title, body, timeout) if is_webhook else _apprise(url, title, body)
+            )
+        except Exception as error:  # its text may quote the URL, which is the secret
+            problems[position] = type(error).__name__
+
+    # Daemon threads, because a socket's timeout bounds neither a name lookup nor a server that drips.
+    senders = [
+        threading.Thread(target=send, args=entry, daemon=True) for entry in enumerate(settings.alerts.urls)
+    ]
+    deadline = time.monotonic() + timeout
+    for sender in senders:
+        sender.start()
+    for position, sender in enumerate(senders):
+        sender.join(max(0, deadline - time.monotonic()))
+        if problem := problems[position]:
+            log.warning("The alert did not reach entry %d of alerts.urls: %s.", position + 1, problem)
+
+
+def _post(url: str, title: str, body: str, timeout: float) -> str | None:
+    """Not through Apprise's json://, which takes a webhook's query string for its own options."""
+    import requests
+
+    text = html.escape(f"{title}\n```\n{body}\n```", quote=False)  # the three characters that Slack reserves
+    # A redirect would turn the POST into a GET, which may well succeed and deliver nothing.
+    status = requests.post(url, json={"text": text}, timeout=timeout, allow_redirects=False).status_code
+    return None if 200 <= status < 300 else f"HTTP status {status}"
+
+
+def _apprise(url: str, title: str, body: str) -> str | None:
+    import apprise
+
+    logging.getLogger("apprise").disabled = True  # it quotes the URLs that it cannot use
+    # Without images, a message links to nothing on Apprise's own site.
+    services = apprise.Apprise(
+        asset=apprise.AppriseAsset(image_url_mask="", image_url_logo="", async_mode=False)
+    )
+    if not services.add(url):
+        return "Apprise cannot read that URL"
+    sent = services.notify(title=title, body=body, body_format=apprise.NotifyFormat.TEXT)
+    return None if sent else "the service refused it, or is down"

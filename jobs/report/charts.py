@@ -1,0 +1,107 @@
+"""The report's charts. Each is None while there is nothing to draw."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from .aggregates import RISK_BINS
+from .facts import TIERS, Facts
+from .formats import compact, number, percent
+from .plot import Axis, Bar, Plot, Point, Series
+
+_MOST_BARS, _MOST_DOTS = 50, 31
+
+
+def risk_distribution(facts: Facts) -> Plot | None:
+    if not facts.histogram:
+        return None
+    # Where churn is rare, all the probabilities are small: the bars narrow to fit.
+    used = max(part.number for part in facts.histogram) + 1
+    merged = math.ceil(used / _MOST_BARS)
+    counts: defaultdict[int, Counter[str]] = defaultdict(Counter)
+    for part in facts.histogram:
+        counts[part.number // merged][part.tier] += part.customers
+    bars, width = [], merged / RISK_BINS
+    for position, by_tier in sorted(counts.items()):
+        left, right, bottom = position * width, min((position + 1) * width, 1), 0
+        for tier in filter(by_tier.get, TIERS):
+            tip = f"{percent(left)} to {percent(right)}: {number(by_tier[tier])} customers, {tier} tier"
+            bars.append(Bar(tier, left, right, bottom, bottom + by_tier[tier], tip))
+            bottom += by_tier[tier]
+    x = Axis.covering((bar.right for bar in bars), _share)
+    y = Axis.covering((bar.top for bar in bars), compact)
+    return Plot("Customers by probability of churn", "Probability of churn", x, y, bars=bars)
+
+
+def trend(facts: Facts) -> Plot | None:
+    nights = [night for night in facts.totals if night.customers]
+    if len(nights) < 2:
+        return None
+    expected = [(n.score_date.toordinal(), (n.expected_churners or 0) / n.customers) for n in nights]
+    realised = [
+        (p.score_date.toordinal(), p.churn_rate) for p in facts.performance if p.churn_rate is not None
+    ]
+    series = [
+        Series(name, style, points, dots=len(points) <= _MOST_DOTS)
+        for name, style, points in (
+            ("Expected", "main", expected),
+            ("Realised, untreated", "second", realised),
+        )
+        if points
+    ]
+    x = Axis.of_dates(nights[0].score_date, nights[-1].score_date)
+    y = Axis.covering((rate for _, rate in expected + realised), _share)
+    return Plot("Churn rate by score date", "Score date", x, y, series)
+
+
+def profit(facts: Facts) -> Plot | None:
+    if not facts.profit_curve:
+        return None
+    best_contacts, best_profit = best_point(facts.profit_curve)
+    # Far past the peak, the losses would flatten the part that matters.
+    points = _until(facts.profit_curve, 2.5 * best_contacts or math.inf)
+    tonight = (facts.totals[-1].flagged or 0, facts.totals[-1].expected_profit or 0)
+    series = [
+        Series("Best prospects first", "main", points),
+        Series("Peak", "main", [(best_contacts, best_profit)], line=False, dots=True),
+        Series("This list", "second", [tonight], line=False, dots=True),
+    ]
+    x, y = (Axis.covering(values, compact) for values in zip(*points, tonight, strict=True))
+    return Plot("Expected profit against contacts", "Customers contacted", x, y, series)
+
+
+def gains(facts: Facts) -> Plot | None:
+    curve = facts.card.get("curves", {}).get("gains")
+    if not curve:
+        return None
+    whole = Axis.covering([1], _share)
+    series = [Series("By score", "main", curve), Series("At random", "reference", [(0, 0), (1, 1)])]
+    return Plot("Share of churners reached", "Share of customers contacted", whole, whole, series)
+
+
+def calibration(facts: Facts) -> Plot | None:
+    points = [(said, seen) for said, seen, _ in facts.card.get("curves", {}).get("calibration", [])]
+    if not points:
+        return None
+    both = Axis.covering(map(max, points), _share)
+    series = [
+        Series("Tenths of customers", "main", points, dots=True),
+        Series("Perfect", "reference", [(0, 0), (both.high, both.high)]),
+    ]
+    return Plot("Observed churn against predicted", "Predicted churn", both, both, series)
+
+
+def best_point(curve: Sequence[Point]) -> Point:
+    return max(curve, key=lambda point: point[1])
+
+
+def _until(curve: Sequence[Point], limit: float) -> list[Point]:
+    kept = [point for point in curve if point[0] <= limit]
+    if len(kept) < len(curve):
+        (x0, y0), (x1, y1) = kept[-1], curve[len(kept)]
+        kept.append((limit, y0 + (y1 - y0) * (limit - x0) / (x1 - x0)))
+    return kept
+
+
+def _share(value: float) -> str:
+    return f"{value * 100:.4g}%"

@@ -1,0 +1,103 @@
+import re
+
+import pytest
+
+from churn_jobs.report import write_report
+from churn_jobs.report.facts import read_facts
+from churn_jobs.report.formats import compact
+from churn_jobs.report.plot import Axis
+from tests.support.commands import churn
+
+HOSTILE = "</title><script>alert(1)</script><img src=x>\"'{{7*7}}&lt;"
+
+
+def words(path):
+    return " ".join(re.sub(r"<[^>]*>", " ", path.read_text("utf-8")).split())
+
+
+def test_every_engine_gives_the_figures_worked_by_hand(filled, any_url):
+    project = filled("Contract", any_url)
+    facts, text = read_facts(project), words(write_report(project))
+    assert facts.profit_curve == [
+        (0, 0),
+        (10, pytest.approx(350)),
+        (40, pytest.approx(500)),
+        (100, pytest.approx(50)),
+    ]
+    assert {part.tier: (part.number, part.customers) for part in facts.histogram} == {
+        "critical": (pytest.approx(180, abs=1), 10),
+        "high": (pytest.approx(60, abs=1), 30),
+        "low": (pytest.approx(10, abs=1), 60),
+    }
+    for sentence in (
+        "About 21 of 100 customers are expected to leave within 30 days.",
+        "Expected to leave 21 +50.0% since 28 Feb 2026",
+        "Revenue at risk 2.1k",
+        "peaks at 500 with 40 contacts",
+        "The campaign kept about 90 customers.",
+        "95% interval from 2.0 to 18.0",
+        "1 of 2 data checks passed",
+        "are due and not published",
+    ):
+        assert sentence in text
+
+
+def test_no_customer_and_no_rare_value_is_named(filled):
+    html = write_report(filled("Contract")).read_text("utf-8")
+    assert "mostly Contract" in html
+    assert "PRIVATE" not in html
+
+
+def test_sections_without_data_say_what_they_wait_for(filled):
+    text = words(write_report(filled()))
+    assert "A trend appears once two dates are published." in text
+    assert "needs customer_value, offer_cost and acceptance_rate" in text
+    assert "hold out a control group" in text
+    assert not re.search(r"\b(None|nan|Revenue at risk)\b", text)
+
+
+def test_the_command_writes_where_it_is_told(filled, tmp_path):
+    folder = filled().folder
+    assert f"Wrote {tmp_path / 'march.html'}" in churn(folder, "report", "--output", tmp_path / "march.html")
+    assert "There is no folder" in churn(folder, "report", "--output", tmp_path / "no/r.html", status=2)
+
+
+def test_before_the_first_night_it_says_to_score(filled):
+    assert "Run `churn score`" in churn(filled(published=False).folder, "report", status=2)
+
+
+@pytest.mark.parametrize(
+    ("values", "labels"),
+    [
+        ([], "0 0.2 0.4 0.6 0.8 1"),
+        ([-7, 12], "-10 -5 0 5 10 15"),
+        ([999_900], "0 200k 400k 600k 800k 1M"),
+        ([-3], "-3 -2 -1 0"),
+    ],
+)
+def test_axes_end_on_round_numbers(values, labels):
+    assert [label for _, label in Axis.covering(values, compact).ticks] == labels.split()
+
+
+@pytest.mark.parametrize("width", [1280, 360])
+@pytest.mark.parametrize("text", [HOSTILE, "W" * 100], ids=["markup", "long"])
+def test_in_a_browser_it_fits_fetches_nothing_and_keeps_text_as_text(filled, browser, width, text):
+    address, events = write_report(filled(text)).as_uri(), []
+    with browser.new_context(viewport={"width": width, "height": 800}, offline=True) as context:
+        page = context.new_page()
+        page.on("request", lambda request: events.append(request.url))
+        page.on("console", lambda message: events.append(message.text))  # such as a malformed SVG attribute
+        page.goto(address)
+        assert events == [address]
+        assert page.locator("script, img, a").count() == 0
+        assert text in page.title()
+        for place in ("header", "#drivers", "#segments", "#drift", "#runs"):
+            assert text[:55] in page.inner_text(place)
+        assert page.evaluate("document.documentElement.scrollWidth") == width
+        for section in ("risk", "trend", "profit", "gains", "calibration"):
+            card = page.locator(f"#{section}").bounding_box()
+            marks = page.locator(f"#{section} .plot :is(rect, polyline)").all()
+            assert max(mark.bounding_box()["height"] for mark in marks) > 10
+            for mark in marks + page.locator(f"#{section} .plot text").all():
+                box = mark.bounding_box()
+                assert card["x"] <= box["x"] <= box["x"] + box["width"] <= card["x"] + card["width"]

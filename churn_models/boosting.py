@@ -35,6 +35,7 @@ class TreeData:
             "seed": seed,
             "deterministic": True,
             "force_col_wise": True,
+            "max_bin": 511,
             "feature_pre_filter": False,
             "num_threads": 1 if len(rows) < FEWEST_ROWS_FOR_THREADS else 0,
         }

@@ -111,6 +111,7 @@ class CoAttentionClassifier(_ChurnClassifier):
         optimizer: str = NetSettings.optimizer,
         learning_rate: float = NetSettings.learning_rate,
         weight_decay: float = NetSettings.weight_decay,
+        sparsity: float = NetSettings.sparsity,
         batch_size: int = NetSettings.batch_size,
         epochs: int = NetSettings.epochs,
         resample: bool = True,
@@ -132,6 +133,7 @@ class CoAttentionClassifier(_ChurnClassifier):
         self.optimizer = optimizer
         self.learning_rate = learning_rate
         self.weight_decay = weight_decay
+        self.sparsity = sparsity
         self.batch_size = batch_size
         self.epochs = epochs
         self.resample = resample

@@ -24,6 +24,7 @@ class NetSettings:
     optimizer: Literal["rmsprop", "adamw"] = "rmsprop"
     learning_rate: float = 0.01
     weight_decay: float = 0.0
+    sparsity: float = 0.0  # the embedding's penalty, which is divided by the square root of the rows
     batch_size: int = 64
     epochs: int = 35
 

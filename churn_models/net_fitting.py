@@ -22,7 +22,7 @@ PREDICTION_BATCH = 512
 WARM_UP_SHARE = 0.05
 # XLA more than doubles a small net's speed, but its large matrix products are slower than oneDNN's.
 WIDEST_XLA_NET = 32
-FEWEST_XLA_STEPS = 400
+FEWEST_XLA_STEPS = 120  # fewer do not repay the compilation
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def fit_net(
 
 
 def _trainer(settings: NetSettings, positions: int, seed: int) -> "_Trainer":
-    return _cached_trainer(replace(settings, epochs=1, learning_rate=1.0), positions, seed)
+    return _cached_trainer(replace(settings, epochs=1, learning_rate=1.0, sparsity=0.0), positions, seed)
 
 
 @lru_cache(maxsize=4)
@@ -76,19 +76,22 @@ class _Trainer:
         self.optimizer.build(self.model.trainable_variables)
         self.state = [*self.model.variables, *self.optimizer.variables]
         self.initial_state = [variable.numpy() for variable in self.state]
+        self.penalty = tf.Variable(0.0, trainable=False)
         self.small = max(settings.filters, settings.units) <= WIDEST_XLA_NET
-        self.loops = {compiled: self._loop(settings.batch_size, compiled) for compiled in (False, True)}
+        self.loops = {compiled: self._loop(settings, compiled) for compiled in (False, True)}
         signature = [tf.TensorSpec(self.model.input_shape)]
         self.forward = tf.function(self.model, input_signature=signature, autograph=False)
 
-    def _loop(self, batch_size: int, compiled: bool) -> Any:
-        model, optimizer = self.model, self.optimizer
+    def _loop(self, settings: NetSettings, compiled: bool) -> Any:
+        model, optimizer, embedded = self.model, self.optimizer, settings.layout == "embedded"
 
         def step(inputs: Any, labels: Any, weights: Any, rate: Any) -> None:
             optimizer.learning_rate.assign(rate)
             with tf.GradientTape() as tape:
                 losses = tf.nn.sigmoid_cross_entropy_with_logits(labels, model(inputs, training=True)[:, 0])
                 loss = tf.reduce_mean(losses * weights)
+                if embedded:
+                    loss += self.penalty * model.get_layer("embedding").roughness()
             optimizer.apply(tape.gradient(loss, model.trainable_variables), model.trainable_variables)
 
         traced_step = tf.function(step, jit_compile=compiled, autograph=False)
@@ -100,7 +103,7 @@ class _Trainer:
 
             tf.while_loop(lambda index: index < tf.size(rates), advance, (0,), parallel_iterations=1)
 
-        vector, batches = tf.TensorSpec([None]), tf.TensorSpec([None, batch_size], tf.int64)
+        vector, batches = tf.TensorSpec([None]), tf.TensorSpec([None, settings.batch_size], tf.int64)
         signature = [tf.TensorSpec(model.input_shape), vector, vector, batches, vector]
         return tf.function(epoch, input_signature=signature, autograph=False)
 
@@ -120,6 +123,7 @@ class _Trainer:
         with self.lock:
             for variable, value in zip(self.state, self.initial_state, strict=True):
                 variable.assign(value)
+            self.penalty.assign(settings.sparsity / math.sqrt(len(inputs)))
             for epoch in range(settings.epochs):
                 # The last batch wraps around, so that every batch has the one compiled shape.
                 batches = np.resize(random.permutation(len(inputs)), (steps, settings.batch_size))

@@ -23,11 +23,9 @@ class ColumnEmbedding(keras.layers.Layer):
         self.seed = seed
 
     def build(self, shape: tuple[int, ...]) -> None:
-        columns = shape[1]
-        # Each curve starts as a straight line, so that bends have to be earned from the data.
-        slope = np.random.default_rng(self.seed).normal(0, 1 / SEGMENTS, (columns, 1, EMBEDDING_CHANNELS))
-        self.steps = self.add_weight((columns, SEGMENTS, EMBEDDING_CHANNELS), "zeros", name="steps")
-        self.steps.assign(np.repeat(slope, SEGMENTS, axis=1))
+        columns, initializer = shape[1], keras.initializers.RandomNormal(stddev=0.3, seed=self.seed)
+        self.slopes = self.add_weight((columns, 1, EMBEDDING_CHANNELS), initializer, name="slopes")
+        self.bends = self.add_weight((columns, SEGMENTS, EMBEDDING_CHANNELS), "zeros", name="bends")
         self.missing = self.add_weight((columns, EMBEDDING_CHANNELS), "zeros", name="missing")
         self.bias = self.add_weight((columns, EMBEDDING_CHANNELS), "zeros", name="bias")
 
@@ -35,8 +33,17 @@ class ColumnEmbedding(keras.layers.Layer):
         by_column = ops.transpose(inputs, (1, 0, 2))
         middles = np.arange(SEGMENTS, dtype=np.float32) + 0.5
         passed = ops.clip(by_column[:, :, :1] - middles, -0.5, 0.5)
-        curves = ops.transpose(ops.matmul(passed, self.steps), (1, 0, 2))
+        rises = self.slopes * (2 / SEGMENTS) + self.bends / 2
+        curves = ops.transpose(ops.matmul(passed, rises), (1, 0, 2))
         return curves + inputs[:, :, 1:] * self.missing + self.bias
+
+    def roughness(self) -> Tensor:
+        """A group lasso: it keeps a curve straight, and a useless column silent, until the data insists."""
+
+        def lengths(vectors: Tensor) -> Tensor:
+            return ops.sum(ops.sqrt(ops.sum(vectors**2, axis=-1) + 1e-6))
+
+        return 3 * lengths(self.slopes) + lengths(self.bends) + lengths(self.missing)
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "seed": self.seed}
@@ -51,7 +58,7 @@ def build_network(settings: NetSettings, positions: int, seed: int = 0) -> Any:
     branch_dropout, grid_dropout, head_dropout = settings.dropout
     embedded = settings.layout == "embedded"
     inputs = keras.Input((positions, 2 if embedded else 1), name="inputs")
-    sequence = ColumnEmbedding(seed=next(seeds))(inputs) if embedded else inputs
+    sequence = ColumnEmbedding(seed=next(seeds), name="embedding")(inputs) if embedded else inputs
 
     branches = [_dropout(branch(sequence), branch_dropout, seeds) for branch in _branches(settings, seeds)]
     by_channel = ops.transpose(ops.concatenate(branches, axis=2), (0, 2, 1))

@@ -16,7 +16,7 @@ SMOOTHING_ROWS = (5.0, 500.0)
 
 @dataclass(frozen=True)
 class NumericView:
-    """A category becomes its level's smoothed churn rate, so a level that training never saw is average.
+    """A category becomes its level's smoothed churn rate less the overall one: zero for an unseen level.
 
     A number that was never missing in training becomes the median when it is; LightGBM would read zero.
     """
@@ -44,11 +44,10 @@ class NumericView:
             prior, strength = _prior(seen.sum(axis=1), churned.sum(axis=1))
             all_seen, all_churned = seen.sum(axis=1) + strength, churned.sum(axis=1) + strength * prior
             # Levels with equal rates must stay apart: they may differ in how they interact.
-            rates[column] = (all_churned / all_seen + 1e-9 * np.arange(levels)).tolist()
+            rates[column] = (all_churned / all_seen - prior + 1e-9 * np.arange(levels)).tolist()
             if levels - 2 > MOST_PLAIN_LEVELS:
-                crossed[column] = ((all_churned[:, None] - churned) / (all_seen[:, None] - seen)).ravel()[
-                    cells
-                ]
+                from_others = (all_churned[:, None] - churned) / (all_seen[:, None] - seen)
+                crossed[column] = from_others.ravel()[cells] - prior
         view = cls(rates, medians)
         matrix = view.transform(rows.matrix)
         for column, values in crossed.items():

@@ -11,7 +11,6 @@ from .metrics import best_f1_threshold
 from .rows import Rows
 from .splits import newest_period
 
-TIER_QUANTILES = {"medium": 0.6, "high": 0.85, "critical": 0.95}
 FEWEST_RECENT = 100  # rows of the rarer class
 
 
@@ -34,12 +33,19 @@ class OperatingPoints:
         thresholds = {
             name: best_f1_threshold(labels, p, weights=weights) for name, p in probabilities.items()
         }
-        return cls(calibration, thresholds, _tier_cutoffs(probabilities["blend"], weights))
+        return cls(
+            calibration, thresholds, _tier_cutoffs(probabilities["blend"], thresholds["blend"], weights)
+        )
 
 
-def _tier_cutoffs(probabilities: Floats, weights: Floats) -> dict[str, float]:
-    cutoffs, below = {}, float(probabilities.min())
-    for tier, quantile in TIER_QUANTILES.items():
-        cutoff = float(np.quantile(probabilities, quantile, weights=weights, method="inverted_cdf"))
-        cutoffs[tier] = below = max(cutoff, float(np.nextafter(below, 2)))
-    return cutoffs
+def _tier_cutoffs(probabilities: Floats, threshold: float, weights: Floats) -> dict[str, float]:
+    """High is worth flagging and above average, critical is the top quarter of that, and medium is near it."""
+    average = float(np.average(probabilities, weights=weights))
+    high = max(threshold, average)
+    above = probabilities > high
+    critical = (1 + high) / 2
+    if above.any():
+        critical = float(
+            np.quantile(probabilities[above], 0.75, weights=weights[above], method="inverted_cdf")
+        )
+    return {"medium": min(average, high / 2), "high": high, "critical": critical}

@@ -1,7 +1,7 @@
 """The choices that tuning makes, and fitting both models from them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -52,9 +52,6 @@ class Recipe:
             pair = self.fit(rows.take(split.train), stage, _part_of(progress, number, len(splits)))
             margins[:, split.test] = pair.margins(rows.matrix[split.test])
         return margins
-
-    def with_net(self, **changes: int) -> "Recipe":
-        return replace(self, net=replace(self.net, **changes))  # type: ignore[arg-type]
 
 
 def _part_of(progress: Progress, number: int, parts: int) -> Progress:

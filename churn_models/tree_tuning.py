@@ -17,23 +17,28 @@ from .splits import customer_folds, sample, tested
 from .tree_tables import BITS
 
 SEARCH_ROWS = 20_000
-MOST_TREES, TREES_PER_CHECK, PATIENCE = 600, 25, 2
+# The search takes long steps, to be quick. Its winner is then grown again in short ones, which average better.
+SEARCH_RATE, FINAL_RATE = 0.08, 0.025
+MOST_TREES, MOST_LEAVES = 1_000, 16_000  # all the leaves together set the nightly cost
+PATIENCE = 3  # checks without an improvement
+LEAST_IMPROVEMENT = 2e-4  # relative; more trees must buy at least this much
 UNTUNED = TreeSettings(
     alpha=0.5,
     gamma=0.5,
-    n_estimators=150,
-    learning_rate=0.05,
+    n_estimators=100,
+    learning_rate=SEARCH_RATE,
     max_depth=BITS,
     num_leaves=8,
     feature_fraction=0.6,
     bagging_fraction=0.8,
-    lambda_l2=2.0,
+    lambda_l2=1.0,
 )
 # The search starts from trees that suit, in turn, most data, noisy data and clean data.
 STARTS = (
     UNTUNED,
-    replace(UNTUNED, num_leaves=5, extra_trees=True, learning_rate=0.1, feature_fraction=0.4),
-    replace(UNTUNED, num_leaves=16, lambda_l2=0.2),
+    replace(UNTUNED, num_leaves=3, feature_fraction=0.3),
+    replace(UNTUNED, num_leaves=16, gamma=1.5, lambda_l2=0.1, min_data_in_leaf=10),
+    replace(UNTUNED, num_leaves=16, extra_trees=True, feature_fraction=0.9, min_data_in_leaf=5),
 )
 
 
@@ -47,13 +52,21 @@ class TunedTrees:
 
 def tune_trees(rows: Rows, trials: int, seed: int, progress: Progress) -> TunedTrees:
     searched = sample(rows, SEARCH_ROWS)
-    best = _search(_Folds(searched, seed), trials, seed, progress)
-    if len(searched) == len(rows):
-        return best
-    # More rows than the search saw can carry more trees, and perhaps larger ones.
-    folds = _Folds(rows, seed)
-    larger = replace(best.settings, num_leaves=31, extra_trees=False, learning_rate=0.08)
-    return min(map(folds.evaluate, (best.settings, larger)), key=lambda tuned: tuned.loss)
+    folds = _Folds(searched, seed)
+    best = _search(folds, trials, seed, progress)
+    if len(searched) < len(rows):
+        # More rows than the search saw can carry more trees, and perhaps larger ones.
+        folds = _Folds(rows, seed)
+        larger = replace(best.settings, num_leaves=32, extra_trees=False)
+        best = min(map(folds.evaluate, (best.settings, larger)), key=lambda tuned: tuned.loss)
+    slowest_that_fits = SEARCH_RATE * best.settings.n_estimators / _most_trees(best.settings)
+    slower = folds.evaluate(replace(best.settings, learning_rate=max(FINAL_RATE, slowest_that_fits)))
+    progress("Tuning the trees", trials + 1, trials + 1)
+    return min(best, slower, key=lambda tuned: tuned.loss)
+
+
+def _most_trees(settings: TreeSettings) -> int:
+    return min(MOST_TREES, MOST_LEAVES // settings.num_leaves)
 
 
 def _search(folds: "_Folds", trials: int, seed: int, progress: Progress) -> TunedTrees:
@@ -63,25 +76,23 @@ def _search(folds: "_Folds", trials: int, seed: int, progress: Progress) -> Tune
         for start in STARTS:
             study.enqueue_trial(asdict(start))
         for done in range(trials):
-            progress("Tuning the trees", done, trials)
+            progress("Tuning the trees", done, trials + 1)
             trial = study.ask()
             results.append(folds.evaluate(_suggest(trial)))
             study.tell(trial, results[-1].loss)
-    progress("Tuning the trees", trials, trials)
     return min(results, key=lambda tuned: tuned.loss)
 
 
 def _suggest(trial: Any) -> TreeSettings:
     return replace(
         UNTUNED,
-        alpha=trial.suggest_float("alpha", 0.35, 0.85),
-        gamma=trial.suggest_float("gamma", 0.0, 2.0),
-        learning_rate=trial.suggest_float("learning_rate", 0.03, 0.15, log=True),
+        alpha=trial.suggest_float("alpha", 0.35, 0.75),
+        gamma=trial.suggest_float("gamma", 0.0, 2.5),
         num_leaves=trial.suggest_int("num_leaves", 3, 24, log=True),
         feature_fraction=trial.suggest_float("feature_fraction", 0.25, 1.0),
         bagging_fraction=trial.suggest_float("bagging_fraction", 0.5, 1.0),
         min_data_in_leaf=trial.suggest_int("min_data_in_leaf", 4, 80, log=True),
-        lambda_l2=trial.suggest_float("lambda_l2", 0.05, 20.0, log=True),
+        lambda_l2=trial.suggest_float("lambda_l2", 0.02, 10.0, log=True),
         extra_trees=trial.suggest_categorical("extra_trees", [False, True]),
     )
 
@@ -102,13 +113,14 @@ class _Folds:
         for fit, split in zip(fits, self.splits, strict=True):
             margins[split.test] = fit.start
         best_loss, best_trees, best_margins = np.inf, 0, margins
-        for trees in range(TREES_PER_CHECK, MOST_TREES + 1, TREES_PER_CHECK):
+        stride = round(1.2 / settings.learning_rate)
+        for trees in range(stride, _most_trees(settings) + 1, stride):
             for fit, split, matrix in zip(fits, self.splits, self.tests, strict=True):
-                margins[split.test] += fit.grow_and_predict(TREES_PER_CHECK, matrix)
+                margins[split.test] += fit.grow_and_predict(stride, matrix)
             loss = calibrated_loss(margins[seen], self.rows.labels[seen], self.rows.weights[seen])
-            if loss < best_loss:
+            if loss < best_loss * (1 - LEAST_IMPROVEMENT):
                 best_loss, best_trees, best_margins = loss, trees, margins.copy()
-            elif trees >= best_trees + PATIENCE * TREES_PER_CHECK:
+            elif trees >= best_trees + PATIENCE * stride:
                 break
         gains = np.sum([fit.booster.feature_importance("gain", best_trees) for fit in fits], axis=0)
         return TunedTrees(replace(settings, n_estimators=best_trees), best_loss, best_margins, gains)

@@ -14,6 +14,10 @@ if TYPE_CHECKING:
 class DuckDB(FileDialect):
     driver_remedy = "install this package's `duckdb` extra"
 
+    def create_engine(self, url: sa.URL, connect_args: dict[str, Any]) -> sa.Engine:
+        # No ping: a file needs none, and its unfetched result would block the next Arrow read.
+        return sa.create_engine(url, connect_args=connect_args, hide_parameters=True)
+
     def bucket(self, column: str, buckets: int) -> str:
         return f"hash({column}) % {buckets}"
 

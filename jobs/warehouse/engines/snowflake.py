@@ -1,10 +1,16 @@
-"""Snowflake: bulk loads go through the connector's staged Parquet upload."""
+"""Snowflake: Arrow result batches in, and Parquet through the table's own stage out."""
 
-from typing import TYPE_CHECKING
+import itertools
+import tempfile
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
-from .generic import BACKSLASH_QUOTES, Dialect
+from .generic import BACKSLASH_QUOTES, Dialect, run_sql
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -17,3 +23,53 @@ class Snowflake(Dialect):
 
     def bucket(self, column: str, buckets: int) -> str:
         return f"ABS(MOD(HASH({column}), {buckets}))"
+
+    def read(self, connection: sa.Connection, sql: str, id_column: str | None) -> Iterator["pa.Table"]:
+        import pyarrow as pa
+
+        cursor: Any = connection.connection.cursor()
+        with cursor:
+            cursor.execute(sql)
+            # Snowflake folds customer_id to CUSTOMER_ID. This folds it back, and leaves "Mixed Case" alone.
+            names = [str(connection.dialect.normalize_name(column.name)) for column in cursor.description]
+            batches = (batch.to_arrow() for batch in cursor.get_result_batches() or () if batch.rowcount)
+            tables = (batch.rename_columns(names) for batch in batches)
+            yield next(tables, pa.Table.from_arrays([pa.nulls(0)] * len(names), names=names))
+            yield from tables
+
+    def write(self, connection: sa.Connection, table: sa.Table, batches: Iterable["pa.RecordBatch"]) -> None:
+        """Not by `write_pandas`: it creates a stage, and DDL would commit half of a publish."""
+        preparer = connection.dialect.identifier_preparer
+        schema = f"{preparer.quote_schema(table.schema)}." if table.schema else ""
+        stage = f"@{schema}%{preparer.quote(table.name)}/{uuid.uuid4().hex}"
+        try:
+            if _upload(connection, stage, batches):
+                run_sql(
+                    connection,
+                    f"COPY INTO {preparer.format_table(table)} FROM {stage} "
+                    "FILE_FORMAT = (TYPE = PARQUET USE_LOGICAL_TYPE = TRUE) "
+                    "MATCH_BY_COLUMN_NAME = CASE_INSENSITIVE ON_ERROR = ABORT_STATEMENT PURGE = TRUE",
+                )
+        except BaseException:
+            with suppress(Exception):  # PURGE removes the customers' rows only after a load that worked
+                run_sql(connection, f"REMOVE {stage}")
+            raise
+
+    def replace_view(self, connection: sa.Connection, name: str, select: str) -> None:
+        run_sql(connection, f"CREATE OR REPLACE VIEW {name} COPY GRANTS AS\n{select}")
+
+
+def _upload(connection: sa.Connection, stage: str, batches: Iterable["pa.RecordBatch"]) -> int:
+    """Put the batches on the stage, in as few files as their types allow. Returns how many."""
+    import pyarrow.parquet as pq
+
+    files = 0
+    with tempfile.TemporaryDirectory(prefix="churn-stage-") as folder:
+        for schema, alike in itertools.groupby(batches, lambda batch: batch.schema):
+            files += 1
+            path = Path(folder, f"{files}.parquet")
+            with pq.ParquetWriter(path, schema) as writer:
+                for batch in alike:
+                    writer.write_batch(batch)
+            run_sql(connection, f"PUT 'file://{path.as_posix()}' {stage} AUTO_COMPRESS = FALSE")
+    return files

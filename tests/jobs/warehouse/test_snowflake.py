@@ -1,0 +1,138 @@
+"""Against fakesnow, which stands in for the connector inside this process. No Snowflake account is used."""
+
+import datetime as dt
+import sys
+from types import SimpleNamespace
+
+import pyarrow as pa
+import pytest
+import sqlalchemy as sa
+
+from churn_jobs.errors import LockHeld, UsageError
+from churn_jobs.project import Project
+from churn_jobs.warehouse.connection import Warehouse
+from churn_jobs.warehouse.engines.generic import run_sql
+from churn_jobs.warehouse.queries import Query
+from churn_jobs.warehouse.schema import create_tables, descriptions, open_tables
+from tests.support.commands import churn
+
+URL = "snowflake://user:not-a-password@fake/shop/public"
+DAY = dt.date(2026, 1, 1)
+IDS = ["007", "7", "a", "A", 'x,"y"\n%s :z', "é😀"]
+
+
+@pytest.fixture
+def fakesnow(monkeypatch):
+    """fakesnow, with the gaps filled that keep it from working with version 5 of the connector."""
+    from snowflake.connector import converter
+    from snowflake.connector._internal.binding_converters import ClientSideBindingConverter
+    from snowflake.connector.constants import FIELD_NAME_TO_ID
+    from snowflake.connector.cursor import ResultMetadata
+
+    def describe(column):
+        sizes = (column["length"], column["precision"], column["scale"])
+        return ResultMetadata(column["name"], FIELD_NAME_TO_ID[column["type"].upper()], None, *sizes, True)
+
+    monkeypatch.setattr(ResultMetadata, "from_column", describe)
+    monkeypatch.setattr(converter, "SnowflakeConverter", ClientSideBindingConverter, raising=False)
+    # Only for gzipped uploads, which ours are not.
+    monkeypatch.setitem(sys.modules, "snowflake.connector.file_util", SimpleNamespace(SnowflakeFileUtil=None))
+    import fakesnow
+    from fakesnow.cursor import FakeResultBatch
+
+    monkeypatch.setattr(FakeResultBatch, "to_arrow", lambda batch: pa.Table.from_batches([batch._batch]))
+    return fakesnow
+
+
+@pytest.fixture
+def warehouse(fakesnow, tmp_path):
+    with fakesnow.patch():
+        warehouse = Warehouse(URL, folder=tmp_path)
+        yield warehouse
+        warehouse.close()
+
+
+@pytest.fixture
+def tables(warehouse):
+    create_tables(warehouse, "shop", "text")
+    return open_tables(warehouse, "shop")
+
+
+def scores(ids):
+    return pa.record_batch(
+        {"score_date": [DAY] * len(ids), "customer_id": ids, "churn_probability": [0.1] * len(ids)}
+    )
+
+
+def read(warehouse, sql, **dates):
+    return pa.concat_tables(warehouse.stream(Query("sql/q.sql", sql), **dates))
+
+
+def test_migrations_and_views_match_the_data_dictionary(warehouse, tables):
+    for _, name, _, columns in descriptions(tables):
+        assert read(warehouse, f"SELECT * FROM {name}").column_names == list(columns)
+
+
+def test_a_bulk_load_is_staged_with_no_ddl_and_reads_back_exactly(warehouse, tables):
+    statements = []
+    with warehouse.transaction() as connection:
+        sa.event.listen(connection, "before_cursor_execute", lambda *call: statements.append(call[2]))
+        warehouse.write(connection, tables.scores, [scores(IDS[:2]), scores(IDS[2:])])
+    assert [statement.split()[0] for statement in statements] == ["PUT", "COPY"]
+    stored = pa.concat_tables(warehouse.stream_select(sa.select(tables.scores)))
+    assert sorted(stored["customer_id"].to_pylist()) == sorted(IDS)
+    assert set(stored["score_date"].to_pylist()) == {DAY}
+    assert set(stored["churn_probability"].to_pylist()) == {0.1}
+    assert read(warehouse, "LIST @%churn_scores").num_rows == 0
+
+
+def test_a_failed_publish_leaves_the_earlier_scores(warehouse, tables):
+    with warehouse.transaction() as connection:
+        warehouse.write(connection, tables.scores, [scores(["old"])])
+    with pytest.raises(ZeroDivisionError), warehouse.transaction() as connection:
+        run_sql(connection, "BEGIN")  # the fake ignores autocommit = False
+        connection.execute(tables.scores.delete())
+        warehouse.write(connection, tables.scores, [scores(IDS)])
+        raise ZeroDivisionError
+    assert warehouse.rows(sa.select(tables.scores.c.customer_id)) == [("old",)]
+
+
+def test_folded_names_come_back_in_lower_case_and_quoted_ones_as_they_are(warehouse):
+    sql = """SELECT 9007199254740993 AS id, '100%' AS "Plan Name", :score_date AS scored // it's :as_of"""
+    assert read(warehouse, sql, score_date=DAY).to_pylist() == [
+        {"id": 2**53 + 1, "Plan Name": "100%", "scored": DAY}
+    ]
+    assert read(warehouse, "SELECT 1 AS id WHERE 1 = 0").column_names == ["id"]
+
+
+def test_bad_sql_is_a_usage_error(warehouse):
+    with pytest.raises(UsageError, match=r"(?i)refused sql/q.sql.*nowhere"):
+        read(warehouse, "SELECT * FROM nowhere")
+
+
+def test_one_holder_per_lease(warehouse):
+    with warehouse.lock("score") as lock:
+        with pytest.raises(LockHeld), warehouse.lock("score", wait_seconds=0):
+            pass
+        with warehouse.transaction() as connection:
+            lock.confirm(connection)
+    with warehouse.lock("score", wait_seconds=0):
+        pass
+
+
+def test_load_replace_and_init(warehouse, tmp_path):
+    file = tmp_path / "customers.csv"
+    file.write_text("id,day,Monthly,gone\n007,2026-01-01,1.5,Yes\n7,2026-01-01,2,No\n")
+    churn(tmp_path, "load", file, "--table", "customers", "--url", URL)
+    churn(tmp_path, "load", file, "--table", "customers", "--url", URL, "--replace")
+    churn(
+        tmp_path,
+        "init",
+        "--url",
+        URL,
+        *["--table", "customers", "--id", "id", "--label", "gone", "--date", "day"],
+    )
+    assert read(warehouse, Project.open(tmp_path).query("snapshot").text, score_date=DAY).to_pylist() == [
+        {"id": "007", "day": DAY, "Monthly": 1.5},
+        {"id": "7", "day": DAY, "Monthly": 2.0},
+    ]

@@ -1,5 +1,6 @@
 """Types a file's text columns by the encoder's rule, and stops where they can be read in two ways."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -87,7 +88,13 @@ class ColumnTyper:
         if blanks := values.filter(pc.invert(has_digit)):
             count, _ = self.spool.find(position, blanks)
             self.notes.append(f"Column {name!r}: {count:,} of the values, such as {blanks[0]}, became NULL.")
-        return Conversion(kind, notation, stored)
+        conversion = Conversion(kind, notation, stored)
+        if stored == pa.int64() and _are_date_serials(conversion(values)):
+            self.notes.append(
+                f"Column {name!r} was read as whole numbers. If they are a spreadsheet's dates, "
+                "format them as dates there and save it again."
+            )
+        return conversion
 
     def _note_near_miss(self, position: int) -> None:
         """One mistyped value makes a whole column text, which nobody would notice until a model is worse."""
@@ -98,6 +105,7 @@ class ColumnTyper:
         if pc.all(pc.match_substring_regex(values, r"^\d\d?[-/.]\d\d?[-/.]\d\d( |$)")).as_py():
             self.notes.append(f"Column {name!r} stays text: dates need four-digit years.")
             return
+        readers: list[tuple[str, Callable[[pa.Array, str], pa.Array], str]]
         readers = [("number", parse_numbers, mark) for mark in ".,"]
         readers += [("date", parse_dates, order) for order in ("dmy", "mdy")]
         kind, parse, notation = min(readers, key=lambda reader: reader[1](values, reader[2]).null_count)
@@ -111,3 +119,8 @@ class ColumnTyper:
                     f"Column {name!r} stays text, though it is mostly {kind}s: {count:,} of its values "
                     f"cannot be read as one, the first in data row {row:,}."
                 )
+
+
+def _are_date_serials(numbers: pa.Array) -> bool:
+    """Spreadsheets count days from 1900, so these are 1982 to 2036."""
+    return bool(pc.min(numbers).as_py() >= 30_000 and pc.max(numbers).as_py() <= 50_000)

@@ -6,6 +6,7 @@ import itertools
 import re
 import tempfile
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import duckdb
@@ -20,6 +21,11 @@ _SNIFFED_CHARACTERS = 200_000
 _LONGEST_LINE = 20_000_000
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 _ALIGNED = "aligned"
+_SNIFF = """
+    SELECT len(Columns), Delimiter, Escape
+    FROM sniff_csv(?, ignore_errors = ?, all_varchar = true, quote = '"', comment = '')
+    WHERE len(Columns) > 1
+"""
 
 
 def read_delimited(path: Path, options: ReadOptions, notes: Notes) -> Source:
@@ -84,17 +90,15 @@ def _head(lines: Iterator[str]) -> list[str]:
 
 def _sniff(head: list[str]) -> tuple[str, str | None]:
     """The delimiter, and the escape character if quotes are not simply doubled."""
+    dialects = [(0, ",", "")]  # if nothing fits, reading names the line that is at fault
     with tempfile.TemporaryDirectory() as folder, duckdb.connect() as database:
         sample = Path(folder, "sample.csv")
         sample.write_text("".join(line.rstrip("\r\n") + "\n" for line in head if line.strip()), "utf-8")
-        try:
-            [(delimiter, escape)] = database.execute(
-                "SELECT Delimiter, Escape FROM sniff_csv(?, all_varchar = true, ignore_errors = true, "
-                "quote = '\"', comment = '')",
-                [str(sample)],
-            ).fetchall()
-        except duckdb.Error:
-            return ",", None  # reading then names the line that is at fault
+        # The strict sniffer sees past a title, and the lenient one past a footer.
+        for lenient in (False, True):
+            with suppress(duckdb.Error):
+                dialects += database.execute(_SNIFF, [str(sample), lenient]).fetchall()
+    _, delimiter, escape = max(dialects, key=lambda dialect: dialect[0])
     return delimiter, escape if escape == "\\" else None
 
 

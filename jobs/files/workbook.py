@@ -19,7 +19,7 @@ def read_workbook(path: Path, options: ReadOptions, notes: Notes) -> Source:
             f"{path.name} cannot be read as a workbook ({error}). Save it again, as .xlsx or CSV."
         ) from None
     decimal = options.decimal or "."
-    rows = ([_text(cell, decimal) for cell in row] for row in (sheet.iter_rows() if sheet.height else ()))
+    rows = ([_text(cell, decimal) for cell in row] for row in sheet.iter_rows())
     return read_grid(enumerate(rows, 1), options, notes, writes_points=True)
 
 
@@ -28,10 +28,11 @@ def _choose_sheet(workbook: CalamineWorkbook, wanted: str | None) -> CalamineShe
     if wanted is not None:
         if wanted not in names:
             raise UsageError(f"There is no sheet {wanted!r}. Give --sheet one of {_listed(names)}.")
-        return workbook.get_sheet_by_name(wanted)
-    filled = [sheet for sheet in map(workbook.get_sheet_by_name, names) if sheet.height]
+        names = [wanted]
+    sheets = (workbook.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+    filled = [sheet for sheet in sheets if sheet.height]
     if not filled:
-        raise DataRefused("The workbook is empty. Export it again.")
+        raise DataRefused("The sheet is empty. Export it again, or choose another with --sheet.")
     if len(filled) > 1:
         raise UsageError(
             f"The workbook has several sheets: {_listed([sheet.name for sheet in filled])}. "

@@ -15,6 +15,7 @@ from churn_models.values import as_dates
 from ..errors import DataRefused, UsageError
 from ..limits import MAX_COLUMNS
 from ..warehouse.connection import Warehouse
+from ..warehouse.engines.generic import run_sql
 from ..warehouse.queries import Query
 from ..warehouse.user_tables import TableName
 from .spelling import spelling_for
@@ -30,10 +31,12 @@ class SourceTable:
         self.spelling = spelling_for(warehouse.engine.name)
         self.name = self._find(table)
         self.sql = f"{self.name.sql(warehouse)} AS t"
-        first = self.select("*", "LIMIT 1")
-        self.columns: list[str] = first.column_names
-        if not first.num_rows:
-            raise DataRefused(f"The table {self.name} is empty. Load its rows first.")
+        with warehouse.engine.connect() as connection:
+            # SQLAlchemy's names remember whether they need quotes, where a warehouse folds their case.
+            first = run_sql(connection, f"SELECT * FROM {self.sql} LIMIT 1")
+            self.columns = list(first.keys())
+            if not first.all():
+                raise DataRefused(f"The table {self.name} is empty. Load its rows first.")
         if len(self.columns) > MAX_COLUMNS:
             raise DataRefused(
                 f"{self.name} has {len(self.columns):,} columns; the limit is {MAX_COLUMNS:,}. "

@@ -89,7 +89,7 @@ class Bundle:
         prefixes = np.array([f"{name} = " for name in self.encoder.names_], dtype=object)
         reasons = {}
         for place, chosen in enumerate(columns.T, start=1):
-            texts, given = self.encoder.display(table, chosen, date), chosen >= 0
+            texts, given = self.encoder.display(table, chosen), chosen >= 0
             texts[given] = prefixes[chosen[given]] + texts[given]
             reasons[f"reason_{place}"] = texts
         return _indexed_like(frame, pd.DataFrame(reasons))

@@ -1,9 +1,11 @@
 """One source column: what training learned about it, and how its values are read from then on."""
 
+import datetime as dt
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -64,8 +66,12 @@ class Column:
             faults["infinity"] = np.isinf(numbers)
         return pa.array(numbers, mask=~np.isfinite(numbers)), faults
 
-    def codes(self, cleaned: pa.Array) -> NDArray[np.float64]:
-        """Each level's rank; then one code for rare or unseen levels, and one for missing."""
+    def encode(self, cleaned: pa.Array, dates: Any = None) -> NDArray[np.float64]:
+        """What `read` gave, as floats. Levels become their rank, then come rare-or-unseen and missing."""
+        if self.kind == "date":
+            return days_before(cleaned, dates)
+        if self.kind == "number":
+            return _floats(cleaned)
         values, indices = distinct(cleaned)
         known = pc.fill_null(pc.index_in(values, pa.array(self.levels, pa.string())), len(self.levels))
         return _floats(pc.fill_null(known.take(indices), len(self.levels) + 1))
@@ -111,6 +117,13 @@ class Column:
         """For a yes/no column, so that it survives becoming a boolean or 0/1."""
         by_truth = {truth_of(level): level for level in self.levels}
         return {} if None in by_truth or len(by_truth) < len(self.levels) else by_truth
+
+
+def days_before(values: pa.Array, dates: Any = None) -> NDArray[np.float64]:
+    """How many days each date lies before `dates`; NaN where it is missing."""
+    reference = np.asarray(dt.date.today() if dates is None else dates, dtype="datetime64[D]")
+    elapsed = reference - values.cast(pa.date32()).to_numpy(zero_copy_only=False)
+    return np.asarray(elapsed / np.timedelta64(1, "D"), dtype=np.float64)
 
 
 def _floats(array: pa.Array) -> NDArray[np.float64]:

@@ -1,6 +1,5 @@
 """The fitted encoder that training and scoring share: source columns in, a float matrix out."""
 
-import datetime as dt
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, Self
@@ -84,16 +83,10 @@ class Encoder:
         """The matrix for columns that `clean` gave, taken by position."""
         matrix = np.empty((len(self.columns_), table.num_rows))
         for position, column in enumerate(self.columns_):
-            array = column_at(table, position)
-            if column.kind == "category":
-                matrix[position] = column.codes(array)
-            elif column.kind == "date":
-                matrix[position] = days_before(array, dates)
-            else:
-                matrix[position] = array.cast(pa.float64()).to_numpy(zero_copy_only=False)
+            matrix[position] = column.encode(column_at(table, position), dates)
         return np.ascontiguousarray(matrix.T)
 
-    def display(self, table: pa.Table, column_indexes: Any, dates: Any = None) -> NDArray[np.object_]:
+    def display(self, table: pa.Table, column_indexes: Any) -> NDArray[np.object_]:
         """For each row of a cleaned table, its value in the given column as text; None where that is -1."""
         column_indexes = np.asarray(column_indexes)
         shown = np.full(len(column_indexes), None, dtype=object)
@@ -117,13 +110,6 @@ class Encoder:
             for column in saved["columns"]
         ]
         return encoder
-
-
-def days_before(values: pa.Array, dates: Any = None) -> NDArray[np.float64]:
-    """How many days each date lies before `dates`; NaN where it is missing."""
-    reference = np.asarray(dt.date.today() if dates is None else dates, dtype="datetime64[D]")
-    elapsed = reference - values.cast(pa.date32()).to_numpy(zero_copy_only=False)
-    return np.asarray(elapsed / np.timedelta64(1, "D"), dtype=np.float64)
 
 
 def _rounded(array: pa.Array) -> pa.Array:

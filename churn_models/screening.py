@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 from sklearn.metrics import average_precision_score, roc_auc_score
 from sklearn.tree import DecisionTreeClassifier
 
-from .columns import Column
-from .encoder import days_before
+from .columns import Column, days_before
 from .frames import Frame, as_array, as_text, column_at, column_names, fold, locate
 
 SAMPLE_ROWS = 100_000

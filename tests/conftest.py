@@ -50,3 +50,21 @@ def any_url(request, new_url):
 @pytest.fixture(params=ENGINES[:2])
 def core_url(request, new_url):
     return new_url(request.param)
+
+
+@pytest.fixture(scope="session")
+def template(tmp_path_factory, new_url):
+    """One trained project, for `tests.support.projects.copy_of`. Leave it unchanged."""
+    from tests.support.projects import trained_project
+
+    return trained_project(tmp_path_factory.mktemp("template"), new_url("sqlite"))
+
+
+@pytest.fixture(scope="session")
+def spark(tmp_path_factory):
+    """Keeps one session open, which jobs that run in this process then share."""
+    from churn_jobs.settings import SparkSettings
+    from churn_jobs.spark.session import Spark
+
+    with Spark(SparkSettings(), tmp_path_factory.mktemp("spark")) as running:
+        yield running.session()

@@ -1,0 +1,1 @@
+"""Great Expectations: the learned suite, the user's own, and those on the night and its scores."""

@@ -1,3 +1,45 @@
+"""explain and forget."""
+
 import click
 
-COMMANDS: list[click.Command] = []
+from ..console import say, show_table
+from .base import Command, open_project
+
+
+@click.command(cls=Command)
+@click.argument("customer_id")
+@click.option(
+    "--nights", type=click.IntRange(1), default=30, show_default=True, help="How many dates to show."
+)
+def explain(customer_id: str, nights: int) -> None:
+    """Show one customer's scores, flags and reasons."""
+    from ..customers import customer_history
+
+    show_table(
+        ["Date", "Risk", "Percentile", "Tier", "Model", "Status", "Why"],
+        [
+            (
+                row.score_date,
+                f"{row.churn_probability:.1%}",
+                f"{row.risk_percentile:.1f}",
+                row.risk_tier,
+                row.model_version,
+                row.status or "not at risk",
+                "; ".join(filter(None, (row.reason_1, row.reason_2, row.reason_3))),
+            )
+            for row in customer_history(open_project(), customer_id, nights)
+        ],
+    )
+
+
+@click.command(cls=Command)
+@click.argument("customer_id")
+def forget(customer_id: str) -> None:
+    """Remove a customer from every table and file of ours, for good."""
+    from .. import customers
+
+    removed = customers.forget(open_project(), customer_id)
+    say(f"Removed {removed:,} rows. Later runs will skip this customer. Your own tables are unchanged.")
+
+
+COMMANDS = [explain, forget]

@@ -1,0 +1,1 @@
+"""From scores to decisions: the retention policy, past contacts, and the control group."""

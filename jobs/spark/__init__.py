@@ -1,0 +1,1 @@
+"""Spark: the session, and the pandas UDF that runs both models."""

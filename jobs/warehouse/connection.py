@@ -1,7 +1,7 @@
 """A warehouse: transactions, and rows in and out as Arrow."""
 
 import datetime as dt
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -56,7 +56,9 @@ class Warehouse:
         with self.engine.connect() as connection:
             return connection.execute(statement).first()
 
-    def stream(self, query: Query, *, id_column: str | None = None, **dates: dt.date) -> Iterator["pa.Table"]:
+    def stream(
+        self, query: Query, *, id_column: str | None = None, **dates: dt.date
+    ) -> Generator["pa.Table", None, None]:
         """Run a user's query once. There is always a first batch, empty if there are no rows.
 
         Types may differ from batch to batch. The id column is read exactly, even if it is NUMERIC.

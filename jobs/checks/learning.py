@@ -1,0 +1,205 @@
+"""Learns a suite from the training rows.
+
+A critical expectation fails only on a change that growth, seasons and sampling cannot make. Each says, in
+`meta.min_rows`, how many rows it needs before a failure is more than chance.
+"""
+
+import json
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from churn_models.columns import Column
+
+from .engine import Expectation
+
+SUITE_FILE = "expectations.json"
+PERIOD_ROWS, PERIODS = 100, 12
+EVIDENCE_ROWS = 20  # expected rows of a kind, before finding none of them means something
+LEAST_PRESENT, LEAST_KNOWN, WARNING_MARGIN = 0.5, 0.7, 0.05
+UNIT_FACTOR = 8  # below 10, 12, 60 and 100: the usual changes of unit
+MAJOR_LEVEL = 0.1
+
+Floats = NDArray[np.float64]
+Rows = NDArray[np.intp]
+
+
+def recent_periods(dates: NDArray[np.datetime64] | None, rows: int) -> list[Rows]:
+    """The rows of each recent date, oldest first, as these are what a night looks like; or else all rows."""
+    if dates is not None:
+        days, counts = np.unique(dates, return_counts=True)
+        if counts[counts >= PERIOD_ROWS].sum() > rows / 2:
+            return [np.flatnonzero(dates == day) for day in days[counts >= PERIOD_ROWS][-PERIODS:]]
+    return [np.arange(rows)]
+
+
+def with_nan_for_missing(column: Column, encoded: Floats) -> Floats:
+    return np.where(encoded > len(column.levels), np.nan, encoded) if column.kind == "category" else encoded
+
+
+def follows_the_calendar(values: Floats, periods: Sequence[Rows]) -> bool:
+    """Like the month of the year: the same for everyone on a date, so a new value is no news."""
+    return len(periods) > 1 and all(len(np.unique(values[rows])) == 1 for rows in periods)
+
+
+def learn_column(column: Column, encoded: Floats, periods: Sequence[Rows]) -> Iterator[Expectation]:
+    values = with_nan_for_missing(column, encoded)
+    present = [values[rows][~np.isnan(values[rows])] for rows in periods]
+    share = min(len(known) / len(rows) for known, rows in zip(present, periods, strict=True))
+    if share == 0:
+        return
+    learned = list(_presence(share))
+    if not follows_the_calendar(values, periods):
+        if column.kind != "date":
+            learned += _variety(present, catch_all=len(column.levels) if column.kind == "category" else None)
+        if column.kind == "category":
+            learned += _levels(column, present)
+        if column.kind == "number":
+            learned += (
+                _two_values(column) if column.binary else _scale(column, values[~np.isnan(values)], present)
+            )
+    for expectation in learned:
+        yield {**expectation, "kwargs": {"column": column.name, **expectation["kwargs"]}}
+
+
+def suite_json(expectations: Sequence[Expectation]) -> str:
+    return json.dumps({"name": "snapshot", "expectations": expectations}, indent=1, ensure_ascii=False)
+
+
+def _expect(
+    kind: str, check: str, cause: str, *, min_rows: float = 0, warn: bool = False, **kwargs: Any
+) -> Expectation:
+    return {
+        "type": f"expect_column_{kind}",
+        "kwargs": kwargs,
+        "severity": "warning" if warn else "critical",
+        "meta": {"check": check, "cause": cause, "min_rows": math.ceil(min_rows)},
+    }
+
+
+def _presence(share: float) -> Iterator[Expectation]:
+    kind = "values_to_not_be_null"
+    cause = f"suddenly NULL, where training had a value in {share:.0%} of rows"
+    yield _expect(
+        kind, "not_null", cause, min_rows=2 * EVIDENCE_ROWS / share, mostly=_down(share * LEAST_PRESENT)
+    )
+    cause = "missing more often than in training"
+    yield _expect(kind, "missing", cause, warn=True, mostly=_down(share - WARNING_MARGIN))
+
+
+def _variety(present: Sequence[Floats], catch_all: int | None) -> Iterator[Expectation]:
+    def minority(known: Floats) -> float:
+        values, counts = np.unique(known, return_counts=True)
+        return float(1 - counts[values != catch_all].max(initial=0) / len(known))
+
+    least = min(map(minority, present))
+    if least >= 0.01:
+        cause = "suddenly constant, where it varied in training"
+        yield _expect(
+            "unique_value_count_to_be_between",
+            "not_constant",
+            cause,
+            min_rows=EVIDENCE_ROWS / least,
+            min_value=2,
+        )
+
+
+def _levels(column: Column, present: Sequence[Floats]) -> Iterator[Expectation]:
+    size = len(column.levels) + 1
+    shares = np.array([np.bincount(known.astype(np.intp), minlength=size) / len(known) for known in present])
+    known_share, levels = 1 - shares[:, -1].max(), list(column.levels)
+    if known_share <= 0:
+        return
+    kind = "values_to_be_in_set"
+    cause = "recoded, as too many values were never seen in training. Map them with data.level_map"
+    mostly = _down(known_share * LEAST_KNOWN)
+    yield _expect(
+        kind,
+        "known_levels",
+        cause,
+        min_rows=2 * EVIDENCE_ROWS / known_share**2,
+        value_set=levels,
+        mostly=mostly,
+    )
+    cause = "has more rare or unseen values than in training"
+    yield _expect(
+        kind, "new_levels", cause, warn=True, value_set=levels, mostly=_down(known_share - WARNING_MARGIN)
+    )
+    if major := [
+        level for level, least in zip(levels, shares.min(axis=0), strict=False) if least >= MAJOR_LEVEL
+    ]:
+        cause = "a common value of training is gone. If it was renamed, map it with data.level_map"
+        minimum = EVIDENCE_ROWS / MAJOR_LEVEL
+        yield _expect(
+            "distinct_values_to_contain_set",
+            "kept_levels",
+            cause,
+            min_rows=minimum,
+            warn=True,
+            value_set=major,
+        )
+
+
+def _two_values(column: Column) -> Iterator[Expectation]:
+    cause = "recoded, as it held only 0 and 1 in training"
+    yield _expect(
+        "values_to_be_in_set", "known_levels", cause, min_rows=EVIDENCE_ROWS, value_set=[0, 1], mostly=0.9
+    )
+
+
+def _scale(column: Column, values: Floats, present: Sequence[Floats]) -> Iterator[Expectation]:
+    low, high = _outward(values.min(), math.floor), _outward(values.max(), math.ceil)
+    cause = "beyond the trained range"
+    yield _expect(
+        "values_to_be_between", "in_range", cause, warn=True, min_value=low, max_value=high, mostly=0.9
+    )
+    far = _outward(min(max(-low, high) * UNIT_FACTOR, 1e300), math.ceil)
+    cause = "far beyond the trained range. Has its unit changed, as from dollars to cents?"
+    yield _expect(
+        "values_to_be_between",
+        "scale",
+        cause,
+        min_rows=EVIDENCE_ROWS,
+        min_value=-far,
+        max_value=far,
+        mostly=0.8,
+    )
+
+    # Zeros are the same in any unit, and often the majority.
+    sign = 1 if (values > 0).sum() >= (values < 0).sum() else -1
+    sizes = [known[known * sign > 0] * sign for known in present]
+    if min(map(len, sizes)) >= EVIDENCE_ROWS:
+        smallest = min(np.quantile(period, 0.35) for period in sizes) / UNIT_FACTOR
+        largest = max(np.quantile(period, 0.65) for period in sizes) * UNIT_FACTOR
+        bounds = sorted(
+            (sign * _outward(smallest, math.floor), sign * _outward(min(largest, 1e300), math.ceil))
+        )
+        yield _expect(
+            "median_to_be_between",
+            "scale",
+            "its typical value is many times off training's. Has its unit changed, as from dollars to cents?",
+            min_rows=5 * EVIDENCE_ROWS,
+            min_value=bounds[0],
+            max_value=bounds[1],
+            row_condition={
+                "type": "comparison",
+                "column": {"name": column.name},
+                "operator": "<>"[sign > 0],
+                "parameter": 0,
+            },
+        )
+
+
+def _down(share: float) -> float:
+    return max(math.floor(share * 10_000) / 10_000, 0)
+
+
+def _outward(value: float, direction: Any) -> float:
+    """Rounded to two digits, so that no bound is a customer's own value."""
+    if abs(value) < 1e-300 or abs(value) > 1e300:
+        return float(value)
+    step = 10.0 ** (math.floor(math.log10(abs(value))) - 1)
+    return float(f"{direction(round(value / step, 9)) * step:.3g}")

@@ -1,0 +1,109 @@
+"""What the jobs say when they end."""
+
+import json
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from ..console import say, show_table
+
+if TYPE_CHECKING:
+    from ..project import Project
+    from ..retrain import Retrained
+    from ..score import Night
+    from ..status import Health
+
+
+def show_rejected(rejected: Mapping[str, int]) -> None:
+    for reason, count in rejected.items():
+        say(f"  {count:,} set aside in churn_rejected: {reason}")
+
+
+def show_night(night: "Night") -> None:
+    say(
+        f"Published {night.date}: {night.rows_scored:,} of {night.rows_read:,} rows scored by model "
+        f"{night.model_version}, {night.statuses.get('flagged', 0):,} flagged (run {night.run_id})."
+    )
+    if others := [
+        f"{count:,} {status}" for status, count in sorted(night.statuses.items()) if status != "flagged"
+    ]:
+        say(f"  Also at risk: {', '.join(others)}.")
+    show_rejected(night.rejected)
+    if night.drifted:
+        say(f"  Drift since training: {', '.join(night.drifted)}.")
+    if night.trained_on:
+        say(
+            f"  The model was trained on {night.trained_on:,} of these rows: judge it by its held-out figures, not by them."
+        )
+
+
+def show_riskiest(project: "Project", count: int = 10) -> None:
+    import sqlalchemy as sa
+
+    from ..history import latest_night
+
+    flags, night = project.tables.flags, latest_night(project)
+    columns = (
+        flags.c[name] for name in ("customer_id", "churn_probability", "reason_1", "reason_2", "reason_3")
+    )
+    flagged = sa.select(*columns).where(flags.c.score_date == night.score_date, flags.c.retention_flag)
+    if rows := project.warehouse.rows(
+        flagged.order_by(flags.c.churn_probability.desc(), flags.c.priority).limit(count)
+    ):
+        say(f"\nThe riskiest of the customers flagged on {night.score_date}:")
+        show_table(
+            ["Customer", "Risk", "Why"],
+            [(row[0], f"{row[1]:.1%}", "; ".join(filter(None, row[2:]))) for row in rows],
+        )
+
+
+def show_retrained(retrained: "Retrained") -> None:
+    from ..training.card import MODELS, interval
+
+    card = retrained.card
+    say(f"Trained version {retrained.version} on {card['rows']:,} rows and {len(card['columns'])} columns.")
+    for reason, count in card["data"]["skipped"].items():
+        say(f"  Skipped {count:,} rows because {reason}.")
+    for name, reason in card["left_out"].items():
+        say(f"  Left out {name}: {reason}.")
+    if card["left_out"]:
+        say(
+            f"  To let a column back in, name it under [data]: keep = [{json.dumps(next(iter(card['left_out'])))}]"
+        )
+    say(f"\n{card['validation']}")
+    shown = {"pr_auc": "PR-AUC", "brier": "Brier", "top_decile_lift": "Top-decile lift"}
+    show_table(
+        ["Model", "AUC (95% interval)", *shown.values()],
+        [
+            (
+                title,
+                interval(card["metrics"][model]["auc"]),
+                *(card["metrics"][model][name]["value"] for name in shown),
+            )
+            for model, title in MODELS.items()
+        ],
+    )
+    outcome = {
+        "champion": "is now the champion",
+        "challenger": f"is registered; `churn models promote {retrained.version}` makes it the champion",
+        "rejected": "was not promoted",
+    }
+    say(f"Version {retrained.version} {outcome[retrained.status]}. {retrained.verdict}")
+    say(f"Its files and model card are in {retrained.folder}")
+
+
+def show_health(health: "Health") -> None:
+    if health.latest_date:
+        freshness = "stale" if health.stale else "fresh"
+        say(
+            f"Scores: {freshness}. {health.latest_date}, {health.customers:,} customers, {health.flagged:,} flagged."
+        )
+    if health.champion:
+        say(f"Champion: version {health.champion}.")
+    for job, run in health.last_runs.items():
+        say(
+            f"Last {job}: {run['status']}, started {run['started_at']:%Y-%m-%d %H:%M} UTC (run {run['run_id']})."
+        )
+    for problem in health.problems:
+        say(f"Problem: {problem}")
+    for reason in health.retrain_reasons:
+        say(f"Retraining is due. {reason}")

@@ -1,0 +1,96 @@
+"""The published nights: finding them, and removing them on request or with age."""
+
+import datetime as dt
+from collections.abc import Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from .errors import UsageError
+from .project import Project
+from .runs import job_lock, recorded_run
+
+
+def published_from(project: Project, date: dt.date) -> Sequence[Any]:
+    """The rows of churn_published on and after a date, oldest first."""
+    published = project.tables.published
+    return project.warehouse.rows(
+        sa.select(published).where(published.c.score_date >= date).order_by(published.c.score_date)
+    )
+
+
+def latest_night(project: Project, before: dt.date = dt.date.max) -> Any:
+    """The newest row of churn_published before a date, or None."""
+    published = project.tables.published
+    return project.warehouse.row(
+        sa.select(published)
+        .where(published.c.score_date < before)
+        .order_by(published.c.score_date.desc())
+        .limit(1)
+    )
+
+
+def delete_night(project: Project, connection: sa.Connection, date: dt.date, *, entrants_too: bool) -> None:
+    """Remove what was published for a date. The runs that made it stay on record, with their drift."""
+    for table in project.tables.metadata.tables.values():
+        if "score_date" in table.primary_key.columns:
+            connection.execute(table.delete().where(table.c.score_date == date))
+    if entrants_too:
+        members = project.tables.campaign
+        connection.execute(members.delete().where(members.c.entered_on == date))
+
+
+def mark_open_nights(project: Project, connection: sa.Connection) -> None:
+    """Done here, because date arithmetic in a view would need one version for each engine."""
+    published = project.tables.published
+    if latest := connection.scalar(sa.select(sa.func.max(published.c.score_date))):
+        recent = published.c.score_date > latest - dt.timedelta(project.settings.retention.open_days)
+        connection.execute(published.update().values(is_open=sa.and_(published.c.live, recent)))
+
+
+def unpublish(project: Project, date: dt.date) -> None:
+    with job_lock(project, "score") as lock:
+        if date not in [night.score_date for night in published_from(project, date)]:
+            raise UsageError(f"{date} is not published.")
+        with (
+            recorded_run(project, lock, job="unpublish", date=date) as run,
+            project.warehouse.transaction() as connection,
+        ):
+            delete_night(project, connection, date, entrants_too=True)
+            mark_open_nights(project, connection)
+            run.succeed(connection)
+
+
+def prune(project: Project) -> None:
+    """Apply history.keep_days to the tables that have a row per customer."""
+    settings, tables = project.settings.history, project.tables
+    if settings.keep_days is None:
+        return
+    nights = published_from(project, dt.date.min)
+    latest = nights[-1].score_date
+    cutoff = latest - dt.timedelta(settings.keep_days)
+    month_ends = {(night.score_date.year, night.score_date.month): night.score_date for night in nights}
+    spared = set(month_ends.values()) if settings.keep_month_ends else set()
+    expired = [
+        night.score_date for night in nights if night.score_date <= cutoff and night.score_date not in spared
+    ]
+
+    retention = project.settings.retention
+    needed_from = latest - dt.timedelta(max(retention.cooldown_days, retention.open_days))
+    old_flags = [] if settings.keep_flags else [date for date in expired if date < needed_from]
+    unpruned = {night.score_date for night in nights if not night.pruned}.intersection(expired)
+    old_runs = sa.select(tables.runs.c.run_id).where(tables.runs.c.score_date <= cutoff)
+    with project.warehouse.transaction() as connection:
+        for table, dates in (
+            (tables.scores, unpruned),
+            (tables.reasons, unpruned),
+            (tables.flags, old_flags),
+        ):
+            if dates:
+                connection.execute(table.delete().where(table.c.score_date.in_(dates)))
+        connection.execute(tables.rejected.delete().where(tables.rejected.c.run_id.in_(old_runs)))
+        if unpruned:
+            published = tables.published
+            connection.execute(
+                published.update().where(published.c.score_date.in_(unpruned)).values(pruned=True)
+            )

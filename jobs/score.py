@@ -1,0 +1,173 @@
+"""`churn score`: the nightly job, and backfills."""
+
+import datetime as dt
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from . import alerts, registry
+from .console import log, stage
+from .errors import UsageError, explain
+from .project import Project
+from .runs import Run, alerting, job_lock, recorded_run
+from .spark.session import Spark
+from .staging import staging_folder
+
+if TYPE_CHECKING:
+    from churn_models.bundle import Bundle
+
+
+@dataclass(frozen=True)
+class Night:
+    date: dt.date
+    run_id: str
+    model_version: int
+    rows_read: int
+    rows_scored: int
+    rejected: dict[str, int]  # rows by reason
+    statuses: dict[str, int]  # customers at risk, by status
+    trained_on: int  # scored rows that the model was trained on
+    drifted: list[str]
+
+
+def score(
+    project: Project,
+    dates: Iterable[dt.date],
+    *,
+    replace: bool = False,
+    backfill: bool = False,
+    if_missing: bool = False,
+    model_version: int | None = None,
+) -> Iterator[Night]:
+    """Score each date in turn, under one lock, Spark session and model. Yields each night once it is published.
+
+    The latest date is scored again, and an earlier one only with `replace`. A backfill, or `if_missing`,
+    skips the dates that are published.
+    """
+    with (
+        alerting(project, "score"),
+        job_lock(project, "score") as lock,
+        staging_folder(project, "score") as folder,
+        Spark(project.settings.spark, folder) as spark,
+    ):
+        query, model = project.query("snapshot"), registry.find(project, model_version)
+        if backfill and not query.uses("score_date", project.warehouse.dialect):
+            raise UsageError(
+                f"A backfill needs {query.name} to use :score_date. "
+                "As it is, it would put today's data under old dates."
+            )
+        bundle = None
+        for date in dates:
+            if not _is_due(project, date, replace=replace, skip_published=backfill or if_missing):
+                continue
+            with recorded_run(
+                project, lock, date=date, sql=query.text, model_version=model.model_version
+            ) as run:
+                spark.start()
+                if bundle is None:
+                    bundle = registry.load(project, model)
+                    bundle.save(folder / "model")  # where the workers can read it
+                night = _score_night(run, model, bundle, folder, spark, backfill=backfill)
+            _follow_up(run, night, folder, backfill=backfill)
+            yield night
+
+
+def _score_night(
+    run: Run, model: Any, bundle: "Bundle", folder: Path, spark: Spark, *, backfill: bool
+) -> Night:
+    # Imported while Spark starts.
+    from .checks.night import check_scores
+    from .monitoring.drift import SCORE
+    from .publishing import publish
+    from .retention.campaign import control_salt
+    from .retention.contacts import load_ids, recently_contacted
+    from .retention.policy import decide
+    from .spark.scoring import score_snapshot
+    from .training.memory import count_trained_on
+    from .validate import checked_snapshot
+
+    project, settings = run.project, run.project.settings
+    with checked_snapshot(run, bundle, folder, spark) as (snapshot, gate, drift):
+        date, database = snapshot.stager.date, snapshot.database
+
+        with stage("Scoring on Spark"):
+            score_snapshot(spark.session(), snapshot, folder / "model")
+            gate.admit(check_scores(snapshot, drift.profiles[SCORE.name].spread))
+
+        with stage("Deciding whom to contact"):
+            load_ids(project, database, "cooling", recently_contacted(project, date))
+            decide(database, settings.retention, control_salt(settings))
+            for batch in database.sql("SELECT churn_probability FROM scored").to_arrow_reader(500_000):
+                drift.add(SCORE, batch[0].to_numpy())
+            figures = drift.figures(settings.monitoring.drift_threshold)
+            trained_on = count_trained_on(project, model, snapshot)
+
+        with stage("Publishing"):
+            statuses = publish(run, snapshot, model, figures, backfill=backfill)
+
+        return Night(
+            date=date,
+            run_id=run.id,
+            model_version=model.model_version,
+            rows_read=snapshot.rows,
+            rows_scored=snapshot.rows - snapshot.rows_rejected,
+            rejected=snapshot.rejected,
+            statuses=statuses,
+            trained_on=trained_on,
+            drifted=[feature["feature"] for feature in figures if feature["drifted"]],
+        )
+
+
+def _is_due(project: Project, date: dt.date, *, replace: bool, skip_published: bool) -> bool:
+    from .history import published_from
+
+    nights = [night.score_date for night in published_from(project, date)]
+    if date in nights and not replace:
+        if skip_published:
+            log.info("%s is already published.", date)
+            return False
+        if len(nights) > 1:
+            raise UsageError(
+                f"{date} is already published, and is not the latest date. Add --replace to redo it."
+            )
+    if date > project.today():
+        log.warning("%s is in the future. churn_current will show it until then, or `churn unpublish`.", date)
+    elif nights and max(nights) > project.today():
+        log.warning(
+            "churn_current shows %s, which is in the future. `churn unpublish` removes it.", max(nights)
+        )
+    return True
+
+
+def _follow_up(run: Run, night: Night, folder: Path, *, backfill: bool) -> None:
+    """The night is published. A failure from here on is reported, but does not undo that."""
+    from .history import prune
+    from .monitoring.outcomes import evaluate_matured
+    from .status import newly_drifted
+
+    project, tables = run.project, run.project.tables
+
+    def announce_drift() -> None:
+        if not backfill and (features := newly_drifted(project, night.date)):
+            alerts.notify(
+                project.settings, "drift", f"On {night.date}, drift began in: {', '.join(features)}."
+            )
+
+    steps: dict[str, Callable[[], None]] = {
+        "updating statistics": lambda: project.warehouse.dialect.after_publish(
+            project.warehouse, [tables.scores, tables.flags, tables.reasons]
+        ),
+        "announcing drift": announce_drift,
+        "measuring outcomes": lambda: evaluate_matured(project, night.date, folder),
+        "pruning history": lambda: prune(project),
+    }
+    with stage("Monitoring"):
+        for name, step in steps.items():
+            try:
+                step()
+            except Exception as error:
+                message = f"{night.date} is published, but {name} failed. {explain(error)}"
+                log.warning("%s", message)
+                run.note_error(message)
+                alerts.notify(project.settings, "failure", message)

@@ -1,0 +1,166 @@
+"""Runs the snapshot query once, into staging, and sets aside the rows that cannot be scored."""
+
+import datetime as dt
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from churn_models.frames import stack
+
+from ..console import Progress
+from ..project import Project
+from ..warehouse.queries import Query
+from .source import require_columns
+from .stager import FORGOTTEN, Stager
+
+if TYPE_CHECKING:
+    from ..spark.session import Spark
+
+CHECK_ROWS = 500_000
+
+_SET_ASIDE = """
+CREATE TABLE repeated AS
+SELECT customer_id FROM staged WHERE customer_id IS NOT NULL GROUP BY ALL HAVING count(*) > 1;
+
+CREATE TABLE rejected AS
+WITH repeats AS (
+    SELECT source_row, customer_id, problem,
+        min(content) OVER same_id <> max(content) OVER same_id AS in_conflict,
+        source_row > min(source_row) OVER same_id AS is_copy
+    FROM hashed SEMI JOIN repeated USING (customer_id)
+    WINDOW same_id AS (PARTITION BY customer_id)
+)
+SELECT source_row, customer_id, problem AS reason, false AS is_repeat FROM staged WHERE problem IS NOT NULL
+UNION ALL
+SELECT source_row, customer_id,
+    if(in_conflict, 'its id has several rows that differ', 'an exact copy of an earlier row'), true
+FROM repeats WHERE problem IS NULL AND (in_conflict OR is_copy)
+"""
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A staged snapshot. Its database has the view `staged` and the table `rejected`."""
+
+    stager: Stager
+    database: duckdb.DuckDBPyConnection
+    rows: int
+    rejected: dict[str, int]  # rows by reason
+    repeated_rows: int
+    valueless_rows: int
+    data_date: dt.date | None
+    fingerprint: str
+
+    @property
+    def rows_rejected(self) -> int:
+        return sum(self.rejected.values())
+
+    @property
+    def faulty_rows(self) -> int:
+        return self.rows_rejected - self.rejected.get(FORGOTTEN, 0)
+
+    def batches(self, columns: list[str]) -> Iterator[pa.Table]:
+        pending: list[pa.Table] = []
+        for path in sorted(self.stager.rows_folder.iterdir()):
+            if sum(table.num_rows for table in pending) >= CHECK_ROWS:
+                yield pa.concat_tables(pending)
+                pending = []
+            with pq.ParquetFile(path) as file:
+                pending.append(file.read(columns, use_threads=False))
+        yield pa.concat_tables(pending)
+
+
+def extract(
+    project: Project, stager: Stager, database: duckdb.DuckDBPyConnection, spark: "Spark", progress: Progress
+) -> Snapshot:
+    query = project.query("snapshot")
+    if project.settings.spark.extract_partitions > 1:
+        _stage_on_executors(project, stager, query, spark)
+    else:
+        batches = project.warehouse.stream(query, id_column=project.settings.data.id, score_date=stager.date)
+        with closing(batches):
+            for rows in stager.stage(batches):
+                progress(rows)
+    if stager.keep_source_columns:
+        _align_source_types(stager)
+    return _take_stock(stager, database)
+
+
+def _stage_on_executors(project: Project, stager: Stager, query: Query, spark: "Spark") -> None:
+    settings, warehouse = project.settings, project.warehouse
+    parts, key = settings.spark.extract_partitions, settings.spark.extract_key or settings.data.id
+    whole = f"SELECT * FROM ({query.render(warehouse.dialect, score_date=stager.date)}) AS whole_snapshot"
+    (header,) = warehouse.stream(Query(query.name, f"{whole} WHERE 1 = 0"))
+    stager.positions(header)
+    position = require_columns(header, query.name, {key: "spark.extract_key"})[key]
+    bucket = warehouse.dialect.bucket(warehouse.quote(header.column_names[position]), parts)
+    folder = project.folder
+
+    def stage_part(part: int) -> Exception | None:
+        from churn_models.errors import DataError
+
+        from ..errors import ChurnError
+
+        source = Project(folder, settings).warehouse
+        piece = Query(query.name, f"{whole} WHERE COALESCE({bucket}, 0) = {part}")
+        for earlier_attempt in stager.folder.glob(f"*/{part:04}-*.parquet"):
+            earlier_attempt.unlink()
+        try:
+            list(stager.stage(source.stream(piece, id_column=settings.data.id), part))
+        except (ChurnError, DataError) as error:
+            return error  # raised here, it would reach the driver as Java's text
+        finally:
+            source.close()
+        return None
+
+    for error in spark.session().sparkContext.parallelize(range(parts), parts).map(stage_part).collect():
+        if error:
+            raise error
+
+
+def _align_source_types(stager: Stager) -> None:
+    """Give every file the same types, and only types that Spark reads."""
+    paths = sorted(stager.source_folder.iterdir())
+    schemas = [pq.read_schema(path) for path in paths]
+    common = stack([schema.empty_table() for schema in schemas]).schema
+    common = pa.schema(field.with_type(_spark_type(field.type)) for field in common)
+    for path, schema in zip(paths, schemas, strict=True):
+        if not schema.equals(common):
+            pq.write_table(pq.read_table(path).cast(common, safe=False), path)
+
+
+def _spark_type(kind: pa.DataType) -> pa.DataType:
+    if pa.types.is_timestamp(kind):
+        return pa.timestamp("us", kind.tz)
+    return pa.string() if pa.types.is_null(kind) or pa.types.is_time(kind) else kind
+
+
+def _take_stock(stager: Stager, database: duckdb.DuckDBPyConnection) -> Snapshot:
+    database.read_parquet([str(path) for path in sorted(stager.rows_folder.iterdir())]).create_view("staged")
+    database.execute(
+        "CREATE VIEW hashed AS SELECT source_row, customer_id, problem, data_date, customer_value, "
+        "hash(*COLUMNS(* EXCLUDE (source_row, as_of, at_risk_from))) AS content FROM staged"
+    )
+    database.execute(_SET_ASIDE)
+    ((rows, valueless, data_date, fingerprint),) = database.sql(
+        "SELECT count(*), count(*) - count(customer_value), max(data_date), sum(content) FROM hashed"
+    ).fetchall()
+    reasons = database.sql(
+        "SELECT reason, count(*), bool_or(is_repeat) FROM rejected GROUP BY 1 ORDER BY 2 DESC, 1"
+    )
+    counts = reasons.fetchall()
+    return Snapshot(
+        stager,
+        database,
+        rows=rows,
+        rejected={reason: count for reason, count, _ in counts},
+        repeated_rows=sum(count for _, count, is_repeat in counts if is_repeat),
+        valueless_rows=valueless,
+        data_date=data_date,
+        fingerprint=f"{fingerprint or 0:x}",
+    )

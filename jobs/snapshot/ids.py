@@ -1,0 +1,99 @@
+"""Customer ids. They come back exactly, in the source's own type."""
+
+import hashlib
+import uuid
+from decimal import Decimal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import sqlalchemy as sa
+
+from churn_models.frames import as_text, column_at, is_numeric, plain
+
+from ..errors import DataRefused, UsageError
+from ..project import Project
+from ..warehouse.types import MAX_ID_LENGTH, IdType
+
+ARROW_TYPES = {
+    "integer": pa.int64(),
+    "decimal": pa.decimal128(38, 0),
+    "uuid": pa.string(),
+    "text": pa.string(),
+}
+_NUMERIC = ("integer", "decimal")
+
+
+def id_type_of(batch: pa.Table, position: int) -> IdType | None:
+    """None if the batch has no value to tell by."""
+    declared = (batch.schema.metadata or {}).get(b"id_type")
+    kind = plain(column_at(batch, position)).type
+    if declared:
+        return "uuid" if declared == b"uuid" else "decimal"
+    if pa.types.is_null(kind):
+        return None
+    if pa.types.is_decimal(kind) or pa.types.is_uint64(kind):
+        return "decimal"
+    return "integer" if is_numeric(kind) else "text"
+
+
+def same_type(found: IdType | None, recorded: IdType) -> bool:
+    return found in (None, recorded) or (found in _NUMERIC and recorded in _NUMERIC)
+
+
+def read_ids(batch: pa.Table, position: int, recorded: IdType) -> pa.Array:
+    """A query's id column in the recorded type, null where it holds no usable id."""
+    found = id_type_of(batch, position)
+    if not same_type(found, recorded):
+        raise DataRefused(
+            f"The id column {batch.column_names[position]!r} is now {found}, but our tables hold {recorded} ids. "
+            "Cast it back in the query, or start new tables in another warehouse.schema."
+        )
+    return as_ids(column_at(batch, position), recorded)
+
+
+def as_ids(array: pa.Array, id_type: IdType) -> pa.Array:
+    if id_type == "integer" and pa.types.is_signed_integer(array.type):
+        return array.cast(pa.int64())
+    text = as_text(array)
+    if id_type in _NUMERIC:
+        whole = pc.match_substring_regex(text, r"^-?\d{1,38}(\.0*)?$")
+        numbers = pc.replace_substring_regex(pc.if_else(whole, text, None), r"\.0*$", "").cast(
+            ARROW_TYPES["decimal"]
+        )
+        if id_type == "integer":
+            numbers = pc.if_else(pc.less(pc.abs(numbers), pa.scalar(Decimal(2**63))), numbers, None)
+        return numbers.cast(ARROW_TYPES[id_type])
+    usable = pc.and_(
+        pc.not_equal(pc.utf8_trim_whitespace(text), ""), pc.less_equal(pc.utf8_length(text), MAX_ID_LENGTH)
+    )
+    return pc.if_else(usable, text, None)
+
+
+def parse_id(text: str, id_type: IdType) -> object:
+    """An id from the command line, as a value to bind."""
+    try:
+        parsed = as_ids(pa.array([str(uuid.UUID(text)) if id_type == "uuid" else text]), id_type)[0].as_py()
+    except ValueError:
+        parsed = None
+    if parsed is None:
+        raise UsageError(f"{text!r} is not a customer id: this project's ids are of type {id_type}.")
+    return parsed
+
+
+def digest(project_name: str, customer_id: object) -> str:
+    return hashlib.sha256(f"{project_name}:{customer_id}".encode()).hexdigest()
+
+
+class Forgotten:
+    """The customers removed by `churn forget`, known only by their digests."""
+
+    def __init__(self, project: Project) -> None:
+        self.project_name = project.settings.name
+        self.digests = {row.id_digest for row in project.warehouse.rows(sa.select(project.tables.forgotten))}
+
+    def among(self, ids: pa.Array) -> pa.Array:
+        if not self.digests:
+            return pa.repeat(False, len(ids))
+        return pa.array(
+            [digest(self.project_name, value) in self.digests for value in ids.to_pylist()], pa.bool_()
+        )

@@ -1,0 +1,177 @@
+"""Types each batch of the snapshot once and writes it to Parquet, so that what is checked is what is scored."""
+
+import datetime as dt
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from churn_models.columns import Column, Faults
+from churn_models.encoder import Encoder
+from churn_models.frames import as_text, column_at, distinct, locate
+from churn_models.values import as_dates, truth_of
+
+from ..retention.policy import at_risk_from
+from ..settings import Settings
+from ..warehouse.types import IdType
+from .ids import Forgotten, read_ids
+from .labels import read_labels
+from .source import enforce_limits
+
+FORGOTTEN = "forgotten on request"
+
+
+class MissingColumns(Exception):
+    def __init__(self, names: list[str]) -> None:
+        self.names = names
+
+
+def feature_name(position: int) -> str:
+    """Staged features go by position, so that no engine has to quote a user's column name."""
+    return f"f{position}"
+
+
+@dataclass(frozen=True)
+class Stager:
+    """Small enough to be sent to executors, which run it when the extraction is split."""
+
+    settings: Settings
+    encoder: Encoder
+    threshold: float
+    id_type: IdType
+    forgotten: Forgotten
+    date: dt.date
+    folder: Path
+    keep_source_columns: bool
+
+    @property
+    def rows_folder(self) -> Path:
+        return self.folder / "rows"
+
+    @property
+    def source_folder(self) -> Path:
+        """The snapshot under its own column names, for the user's suite."""
+        return self.folder / "source"
+
+    @property
+    def required(self) -> dict[str, str]:
+        """The columns that the snapshot must have, and who needs each."""
+        retention = self.settings.retention
+        named = {
+            "retention.hidden_reasons": retention.hidden_reasons,
+            "monitoring.segments": self.settings.monitoring.segments,
+            "retention.customer_value": [retention.customer_value],
+            "retention.do_not_contact": [retention.do_not_contact],
+            "the model": self.encoder.names_,
+            "data.id": [self.settings.data.id],
+        }
+        return {name: user for user, names in named.items() for name in names if isinstance(name, str)}
+
+    def positions(self, batch: pa.Table) -> dict[str, int]:
+        data = self.settings.data
+        positions = locate(batch.column_names, [*self.required, data.label, *filter(None, [data.date])])
+        if missing := [name for name in self.required if name not in positions]:
+            raise MissingColumns(missing)
+        return positions
+
+    def stage(self, batches: Iterable[pa.Table], part: int = 0) -> Iterator[int]:
+        """Yields the number of rows staged so far."""
+        staged = 0
+        for number, batch in enumerate(batches):
+            positions = self.positions(batch)
+            enforce_limits(batch, positions.values())
+            cleaned = self.encoder.clean(batch, self.settings.data.level_map)
+            rows = self._rows(
+                batch, positions, cleaned.table, cleaned.faults, first_row=(part << 40) + staged + 1
+            )
+            _write(rows, self.rows_folder, part, number)
+            if self.keep_source_columns:
+                _write(_source_view(batch, cleaned.table), self.source_folder, part, number)
+            staged += batch.num_rows
+            yield staged
+
+    def _rows(
+        self, batch: pa.Table, positions: dict[str, int], features: pa.Table, faults: Faults, first_row: int
+    ) -> pa.Table:
+        data, retention, size = self.settings.data, self.settings.retention, batch.num_rows
+
+        def source(name: str | None) -> pa.Array:
+            return column_at(batch, positions[name]) if name in positions else pa.nulls(size)
+
+        ids = read_ids(batch, positions[data.id], self.id_type)
+        forgotten = self.forgotten.among(ids)
+        churned = pc.fill_null(read_labels(source(data.label), data.positive), False)
+        data_dates = as_dates(source(data.date))
+        if isinstance(retention.customer_value, str):
+            values, value_faults = self._values(
+                retention.customer_value, source(retention.customer_value), features
+            )
+            faults = faults | value_faults
+        else:
+            values = pa.repeat(pa.scalar(retention.customer_value, pa.float64()), size)
+        causes = {FORGOTTEN: forgotten, f"{data.id}: no usable id": pc.is_null(ids), **faults}
+        return pa.table(
+            {
+                "source_row": np.arange(first_row, first_row + size),
+                "customer_id": pc.if_else(forgotten, None, ids),
+                "problem": _first_cause(causes, size),
+                "data_date": data_dates,
+                "as_of": pc.fill_null(
+                    data_dates, self.date
+                ),  # as in training, where rows had their own dates
+                "customer_value": values,
+                "at_risk_from": at_risk_from(
+                    retention, self.threshold, values.to_numpy(zero_copy_only=False)
+                ),
+                "already_churned": churned,
+                "contactable": pc.invert(pc.or_(churned, _is_set(source(retention.do_not_contact)))),
+                **{
+                    f"segment{position}": pc.utf8_trim_whitespace(as_text(source(name)))
+                    for position, name in enumerate(self.settings.monitoring.segments)
+                },
+                **{feature_name(position): column for position, column in enumerate(features.columns)},
+            }
+        )
+
+    def _values(self, name: str, array: pa.Array, features: pa.Table) -> tuple[pa.Array, Faults]:
+        position = locate(features.column_names, [name]).get(name)
+        if position is not None and self.encoder.columns_[position].kind == "number":
+            return column_at(features, position), {}
+        values, faults = Column(name, "number", notation=".").read(array, {})
+        return values, {f"{name}: {cause}": rows for cause, rows in faults.items()}
+
+
+def _first_cause(causes: dict[str, pa.Array], size: int) -> pa.Array:
+    problems = pa.nulls(size, pa.string())
+    for cause, rows in reversed(causes.items()):
+        problems = pc.if_else(rows, cause, problems)
+    return problems
+
+
+def _is_set(array: pa.Array) -> pa.Array:
+    """Anything but a blank or a clear "no" counts, such as the date of an opt-out: the safe reading."""
+    values, indices = distinct(array)
+    marked = [bool(value and value.strip()) and truth_of(value) is not False for value in values.to_pylist()]
+    return pc.fill_null(pa.array(marked, pa.bool_()).take(indices), False)
+
+
+def _source_view(batch: pa.Table, features: pa.Table) -> pa.Table:
+    """The model's columns as the learned suite knows them, and the others as they came."""
+    used = set(locate(batch.column_names, features.column_names).values())
+    columns = dict(zip(features.column_names, features.columns, strict=True))
+    for position, name in enumerate(batch.column_names):
+        if position not in used:
+            columns.setdefault(name, batch.column(position))
+    return pa.table(columns)
+
+
+def _write(table: pa.Table, folder: Path, part: int, number: int) -> None:
+    folder.mkdir(exist_ok=True)
+    repetitive = [field.name for field in table.schema if pa.types.is_dictionary(field.type)]
+    pq.write_table(
+        table, folder / f"{part:04}-{number:06}.parquet", use_dictionary=repetitive, write_statistics=False
+    )

@@ -1,0 +1,70 @@
+"""The model card, for a person: Markdown that also reads well on a terminal."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+CARD_FILE = "card.md"
+MODELS = {
+    "blend": "Blend",
+    "coattention": "CoAttention",
+    "focal": "Focal LightGBM",
+    "logistic": "Logistic baseline",
+}
+_SHOWN_ELSEWHERE = {
+    "data",
+    "rows",
+    "churners",
+    "columns",
+    "left_out",
+    "validation",
+    "metrics",
+    "importance",
+    "curves",
+}
+
+
+def card_markdown(card: Mapping[str, Any]) -> str:
+    data, metrics = card["data"], card["metrics"]
+    span = f", dated {data['first_date']} to {data['last_date']}" if data["first_date"] else ""
+    horizon = f" within {data['horizon_days']} days" if data["horizon_days"] else ""
+    left_out = card["left_out"] | dict.fromkeys(data["excluded"], "it is named in data.exclude")
+    figures = [[name, *(interval(metrics[model][name]) for model in MODELS)] for name in metrics["blend"]]
+    importance = sorted(card["importance"].items(), key=lambda item: -item[1])
+    settings = {name: value for name, value in card.items() if name not in _SHOWN_ELSEWHERE}
+    lines = [
+        f"# Model card: {_text(data['project'])}",
+        "\n## Data\n",
+        f"Predicts {_text(data['label'])}{horizon}. Trained as of {data['as_of']} on {card['rows']:,} rows{span}, "
+        f"with {card['churners']:,} churners.",
+        *(
+            f"- {count:,} rows were skipped because {_text(reason)}."
+            for reason, count in data["skipped"].items()
+        ),
+        *["- Control customers were reweighted to stand for those contacted."] * data["reweighted"],
+        "\n## Held-out figures\n",
+        f"{card['validation']} Intervals are 95%.\n",
+        _table(["Metric", *MODELS.values()], figures),
+        "\n## Columns used\n",
+        _table(["Column", "Importance"], [[_text(name), f"{share:.1%}"] for name, share in importance]),
+        "\n## Columns left out\n",
+        "\n".join(f"- {_text(name)}: {reason}." for name, reason in left_out.items()) or "None.",
+        "\n## Settings\n",
+        *(f"    {line}" for line in json.dumps(settings, indent=2).splitlines()),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def interval(figure: Mapping[str, float]) -> str:
+    return f"{figure['value']:.3f} ({figure['low']:.3f} to {figure['high']:.3f})"
+
+
+def _text(name: str) -> str:
+    return re.sub(r"[\\`*\[\]<>|]", r"\\\g<0>", " ".join(name.split()))
+
+
+def _table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(headers, *rows, strict=True)]
+    lines = [headers, ["-" * width for width in widths], *rows]
+    return "\n".join("| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in lines)

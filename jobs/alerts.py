@@ -1,7 +1,6 @@
 """Alerts to a Slack-compatible webhook, or through Apprise to e-mail and other services."""
 
 import html
-import json
 import logging
 import os
 import threading
@@ -38,18 +37,11 @@ def notify(settings: Settings, event: str, message: str) -> None:
         log.warning("The %s alert was not sent: %s.", event, type(error).__name__)
 
 
-def held_message(path: Path) -> str | None:
-    """What a run that was started with HOLD_VARIABLE would have sent."""
-    try:
-        return str(json.loads(path.read_text("utf-8")))
-    except (OSError, ValueError):  # none, or cut short by a kill or a full disk
-        return None
-
-
 def _hold(message: str) -> bool:
     path = os.environ.get(HOLD_VARIABLE)
     if path:
-        Path(path).write_text(json.dumps(redact(message)), "utf-8")
+        with Path(path).open("a", encoding="utf-8") as held:
+            print(redact(message), file=held)
     return bool(path)
 
 

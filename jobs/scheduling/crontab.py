@@ -39,10 +39,12 @@ class Crontab(BaseTrigger):
         if day.startswith("*") or weekday.startswith("*"):  # otherwise cron takes a match of either
             days = [days[0] | days[1]]
         # UTC stands in for a wall clock that never changes.
-        self._wall_clocks = [
+        clocks = [
             CronTrigger(minute=minute, hour=hour, month=month, timezone=dt.UTC, **chosen) for chosen in days
         ]
-        self.next_fire(dt.datetime.now(dt.UTC))
+        now = dt.datetime.now(dt.UTC)
+        self._wall_clocks = [clock for clock in clocks if clock.get_next_fire_time(None, now)]
+        self.next_fire(now)
 
     def get_next_fire_time(self, previous_fire_time: dt.datetime | None, now: dt.datetime) -> dt.datetime:
         return self.next_fire(previous_fire_time or now).moment
@@ -67,8 +69,6 @@ class Crontab(BaseTrigger):
             while wall and wall.date() == day:
                 moments.add(wall.replace(tzinfo=self.zone).astimezone(dt.UTC))
                 wall = clock.get_next_fire_time(None, wall + dt.timedelta(minutes=1))
-            if wall is None and len(self._wall_clocks) == 1:
-                raise ValueError("it names no day that exists")
         return sorted(moments)
 
     def _days_from(self, moment: dt.datetime, step: int) -> Iterator[dt.date]:
@@ -78,6 +78,7 @@ class Crontab(BaseTrigger):
 
 
 def _weekday_names(field: str) -> str:
+    field = field.replace("sun-sun", "sun")
     for number, name in enumerate(_WEEKDAYS):
         field = field.replace(f"-{name}", f"-{number or 7}").replace(name, str(number))
     names = set()

@@ -4,7 +4,7 @@ import time
 import pytest
 
 from churn_jobs import console
-from churn_jobs.alerts import HOLD_VARIABLE, held_message, notify
+from churn_jobs.alerts import HOLD_VARIABLE, notify
 from churn_jobs.errors import keep_secret
 from churn_jobs.settings import Settings
 from tests.support.inboxes import mailbox, webhook
@@ -77,7 +77,7 @@ def test_under_the_scheduler_failures_are_held_and_drift_is_sent(tmp_path, monke
     with webhook() as hook:
         notify(settings(hook.url), "failure", "The warehouse is down.")
         notify(settings(hook.url), "drift", "tenure drifted.")
-    assert held_message(tmp_path / "held") == "The warehouse is down."
+    assert (tmp_path / "held").read_text() == "The warehouse is down.\n"
     assert ["tenure drifted." in text for text in hook.messages] == [True]
 
 

@@ -1,0 +1,81 @@
+"""`churn schedule`: runs the jobs on their schedule until stopped."""
+
+import datetime as dt
+import logging
+import signal
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+
+from apscheduler.executors.pool import ThreadPoolExecutor
+from apscheduler.schedulers.background import BackgroundScheduler
+
+from .alerts import notify
+from .console import log
+from .errors import explain
+from .project import Project
+from .scheduling.child import Launcher, churn_command
+from .scheduling.crontab import Crontab
+from .scheduling.duties import Duties
+from .scheduling.watchdog import Watchdog
+from .warehouse.types import now
+
+WATCH_MINUTES = 15
+
+
+def run_schedule(project: Project, job_options: Sequence[str] = ()) -> None:
+    """Returns on KeyboardInterrupt, which the command line also makes of SIGTERM."""
+    # A mistake in either should stop it now, not at two in the morning. Neither needs a connection.
+    project.query("snapshot").render(project.warehouse.dialect, score_date=project.today())
+    if not project.settings.alerts.urls:
+        log.warning("alerts.urls is empty, so failures will show only here and in `churn status`.")
+
+    stopping = threading.Event()
+    scheduler = build_scheduler(project, Launcher(churn_command(project.folder, job_options), stopping))
+    with suppress(KeyboardInterrupt):
+        scheduler.start()
+        while True:
+            time.sleep(3600)
+
+    for impatient in (signal.SIGINT, signal.SIGTERM):  # a second signal must not orphan a job
+        signal.signal(impatient, lambda *_: None)
+    stopping.set()
+    if scheduler.running:
+        scheduler.shutdown(wait=True)
+    log.info("The scheduler has stopped.")
+
+
+def build_scheduler(project: Project, launcher: Launcher) -> BackgroundScheduler:
+    schedule, duties = project.settings.schedule, Duties(project, launcher)
+    logging.getLogger("apscheduler").setLevel(logging.ERROR)
+    # A run that is late, or whose time comes while the last one is still retrying, waits its turn.
+    scheduler = BackgroundScheduler(
+        timezone=dt.UTC, job_defaults={"misfire_grace_time": None, "coalesce": True, "max_instances": 2}
+    )
+
+    def add(name: str, duty: Callable[[], None], crontab: Crontab) -> None:
+        scheduler.add_executor(ThreadPoolExecutor(1), name)
+        # Also once now, which makes up for a time that passed while no scheduler ran.
+        scheduler.add_job(_aloud, crontab, (project, name, duty), id=name, executor=name, next_run_time=now())
+        upcoming = crontab.next_fire(now()).moment.astimezone(crontab.zone)
+        log.info("Next scheduled %s: %s %s.", name, f"{upcoming:%a %Y-%m-%d %H:%M}", schedule.timezone)
+
+    add("score", duties.score, Crontab(schedule.score, schedule.timezone))
+    if schedule.retrain:
+        retrains = Crontab(schedule.retrain, schedule.timezone)
+        add("retrain", partial(duties.retrain, retrains), retrains)
+    watch = (project, "watchdog", Watchdog(project).look)
+    scheduler.add_job(_aloud, "interval", watch, id="watchdog", minutes=WATCH_MINUTES, max_instances=1)
+    return scheduler
+
+
+def _aloud(project: Project, name: str, duty: Callable[[], None]) -> None:
+    """APScheduler would only log a duty's exception."""
+    try:
+        duty()
+    except Exception as error:
+        message = f"The scheduled {name} could not run. {explain(error)}"
+        log.error("%s", message)
+        notify(project.settings, "failure", message)

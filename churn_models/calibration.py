@@ -11,7 +11,7 @@ import numpy as np
 from .arrays import Floats, Integers, log_sigmoid, sigmoid
 
 LEAST_SLOPE = 0.01
-# How hard slopes are pulled toward their neutral values, in units of log likelihood. It only tells on small data.
+# How hard slopes are pulled toward their neutral values, in log likelihood. It only tells on small data.
 CURVE_PRIOR, BLEND_PRIOR = 1.0, 20.0
 
 
@@ -29,7 +29,7 @@ class Curve:
 
     def logits(self, margins: Floats) -> Floats:
         lower, upper = _tails(margins)
-        return self.low * lower + self.high * upper + self.shift
+        return np.asarray(self.low * lower + self.high * upper + self.shift)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,8 @@
 """Runs the net's ONNX export."""
 
+import os
+
 import numpy as np
-import onnxruntime
 
 from .arrays import Floats
 
@@ -11,6 +12,10 @@ BATCH_ROWS = 128
 
 class OnnxNet:
     def __init__(self, model: bytes, threads: int | None = None) -> None:
+        # Its wheels report usage by default, and read this switch when they are first imported.
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+        import onnxruntime
+
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads or 0

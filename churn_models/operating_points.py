@@ -39,7 +39,7 @@ class OperatingPoints:
 
 
 def _tier_cutoffs(probabilities: Floats, threshold: float, weights: Floats) -> dict[str, float]:
-    """High is worth flagging and above average, critical is the top quarter of that, and medium is near it."""
+    """High is worth flagging and above average; critical is its top quarter; medium is near it."""
     average = float(np.average(probabilities, weights=weights))
     high = max(threshold, average)
     above = probabilities > high

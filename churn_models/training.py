@@ -56,7 +56,7 @@ def train(
     """Train, calibrate and blend both models on `frame` (features only) and its 0/1 `labels`.
 
     ids: the customer of each row, so that none is both trained on and validated on.
-    dates, horizon_days: each row's date, and how long its label took to be known. Figures are then out of time.
+    dates, horizon_days: each row's date, and the length of its label's window. Validation is out of time.
     as_of: the date that date columns count back from, when the rows have no dates.
     weights: how many customers each row stands for.
     rival_cutoff: the last date that an earlier model trained on; see `TrainingResult.contest`.
@@ -82,7 +82,7 @@ def train(
         held_out = contest = _predictions(rows, margins, points)
     else:
         held_out = _predictions(reported, margins[:, split.test], points)
-        contest = _contest(rows, split, rival_cutoff, recipe, points, progress) if rival_cutoff else None
+        contest = _contest(rows, split, rival_cutoff, recipe, points, progress)
         contest = held_out if contest is None else contest
 
     pair, margins = _final_fit(rows, recipe, pair, margins, options, progress)
@@ -127,7 +127,8 @@ def _contest(
     rows: Rows, split: Split, cutoff: Any, recipe: Recipe, points: OperatingPoints, progress: Progress
 ) -> pd.DataFrame | None:
     """Rows after the rival's cutoff, from a model as fresh as the rival; None if the reported one is."""
-    assert rows.dates is not None
+    if rows.dates is None or cutoff is None:
+        return None
     rival_saw = rows.dates <= np.datetime64(cutoff, "D")
     if split.train[rival_saw].all():
         return None

@@ -75,7 +75,7 @@ class _Group:
 
     @cached_property
     def shap_tables(self) -> list[tuple[int, Floats]]:
-        """Column i gets value * (met_i - share_i) * integral of prod_{j != i} (share_j + t (met_j - share_j)).
+        """Column i gets value * change_i * the integral of prod_{j != i} (share_j + t * change_j).
 
         That is Shapley's sum over coalitions, as an integral over t from 0 to 1. The integrand is a
         polynomial of degree under eight, which four Gauss-Legendre points integrate exactly.

@@ -17,7 +17,7 @@ from .splits import customer_folds, sample, tested
 from .tree_tables import BITS
 
 SEARCH_ROWS = 20_000
-# The search takes long steps, to be quick. Its winner is then grown again in short ones, which average better.
+# The search takes long steps, to be quick. Its winner is grown again in short ones, which average better.
 SEARCH_RATE, FINAL_RATE = 0.08, 0.025
 MOST_TREES, MOST_LEAVES = 1_000, 16_000  # all the leaves together set the nightly cost
 PATIENCE = 3  # checks without an improvement

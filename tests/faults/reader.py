@@ -1,0 +1,66 @@
+"""A dashboard that never stops refreshing."""
+
+import threading
+import time
+
+import sqlalchemy as sa
+
+from tests.support.waiting import wait_for
+
+# One statement, so one view of the warehouse: what churn_current shows, beside what its run says it wrote.
+LOOK = """
+SELECT c.run_id, c.customers, c.flagged, r.status, r.rows_scored, p.flagged AS flagged_by_run
+FROM (
+    SELECT run_id, COUNT(*) AS customers, COUNT(CASE WHEN retention_flag THEN 1 END) AS flagged
+    FROM churn_current GROUP BY run_id
+) AS c
+LEFT JOIN churn_runs AS r ON r.run_id = c.run_id
+LEFT JOIN churn_published AS p ON p.run_id = c.run_id
+"""
+# The engine fails a read that waits a second for a lock. A stopwatch would also count a busy processor.
+PATIENCE = {
+    "sqlite": {"timeout": 1},
+    "postgresql": {"options": "-c lock_timeout=1000"},
+    "mariadb": {"init_command": "SET lock_wait_timeout = 1, innodb_lock_wait_timeout = 1"},
+}
+
+
+class Reader(threading.Thread):
+    def __init__(self, url, customers):
+        super().__init__(daemon=True)
+        patience = PATIENCE[url.get_backend_name()]
+        self.engine = sa.create_engine(url, poolclass=sa.NullPool, connect_args=patience)
+        self.customers, self.reads, self.slowest = customers, 0, 0.0
+        self.run_id, self.complaints = None, []
+        self.outage_expected, self.done = False, threading.Event()
+
+    def run(self):
+        while not self.done.wait(0.15):
+            started, excused = time.monotonic(), self.outage_expected
+            try:
+                with self.engine.connect() as connection:
+                    self._judge(connection.exec_driver_sql(LOOK).all())
+            except sa.exc.DBAPIError as error:
+                if not (excused or self.outage_expected):
+                    self.complaints.append(error)
+            self.slowest = max(self.slowest, time.monotonic() - started)
+            self.reads += 1
+
+    def _judge(self, rows):
+        if not rows and self.run_id is None:  # before the first night
+            return
+        if len(rows) == 1 and (
+            rows[0].status == "succeeded"
+            and rows[0].customers == rows[0].rows_scored == self.customers
+            and rows[0].flagged == rows[0].flagged_by_run > 0
+        ):
+            self.run_id = rows[0].run_id
+        else:
+            self.complaints.append(rows)
+
+    def sees(self):
+        """The run whose night a read that starts from now shows. Every read so far must have been whole."""
+        enough = self.reads + 2
+        wait_for(lambda: self.reads >= enough)
+        assert self.complaints == []
+        return self.run_id

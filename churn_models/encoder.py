@@ -71,7 +71,8 @@ class Encoder:
         positions = locate(column_names(frame), self.names_)
         if missing := [name for name in self.names_ if name not in positions]:
             raise DataError(f"The model needs columns that are missing: {', '.join(map(repr, missing))}.")
-        arrays, faults = [], {}
+        arrays = []
+        faults: Faults = {}
         for column in self.columns_:
             renamed = _map_for(column.name, self.level_map) | _map_for(column.name, level_map)
             array, found = column.read(column_at(frame, positions[column.name]), renamed)

@@ -99,7 +99,8 @@ def lock_registry(project: Project, connection: sa.Connection) -> int | None:
     """Make other changes to the registry wait for this transaction. Returns the champion's version."""
     owner, models = project.tables.project, project.tables.models
     connection.execute(owner.update().values(id_type=owner.c.id_type))
-    return connection.scalar(sa.select(models.c.model_version).where(models.c.status == "champion"))
+    version: int | None = connection.scalar(sa.select(models.c.model_version).filter_by(status="champion"))
+    return version
 
 
 def last_event(project: Project, connection: sa.Connection) -> int:

@@ -112,4 +112,7 @@ def _retrain_reasons(project: Project, model: Any, night: Any) -> Iterator[str]:
         yield f"Realised AUC for {latest.score_date} was {latest.auc:.3f}, against {model.auc:.3f} at training."
     tolerance = latest.churn_rate * max(CALIBRATION_TOLERANCE, 3 / math.sqrt(latest.churners))
     if abs(latest.predicted_rate - latest.churn_rate) > tolerance:
-        yield f"For {latest.score_date} it predicted {latest.predicted_rate:.1%} churn, and {latest.churn_rate:.1%} left."
+        yield (
+            f"For {latest.score_date} the model predicted {latest.predicted_rate:.1%} churn, "
+            f"and {latest.churn_rate:.1%} left."
+        )

@@ -102,5 +102,5 @@ def _record_rejected(run: Run, snapshot: Snapshot) -> None:
     select = "SELECT ? AS run_id, source_row, customer_id, reason FROM rejected ORDER BY source_row LIMIT ?"
     if snapshot.rows_rejected:
         with project.warehouse.transaction() as connection:
-            rejected = snapshot.database.execute(select, [run.id, kept]).to_arrow_reader(50_000)
+            rejected = snapshot.database.sql(select, params=[run.id, kept]).to_arrow_reader(50_000)
             project.warehouse.write(connection, project.tables.rejected, rejected)

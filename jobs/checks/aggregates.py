@@ -29,8 +29,9 @@ class Aggregates:
             seen = values.take(pc.unique(indices).drop_null())
             known = seen.filter(pc.is_in(seen, pa.array(self.column.levels, pa.string())))
             self.examples.update(known.to_pylist(), seen[:2].to_pylist())
-        elif self.column.kind == "number":
+        else:
             self.examples.update(value for value in pc.min_max(cleaned).as_py().values() if value is not None)
+        if self.column.kind == "number":
             with np.errstate(over="ignore"):
                 nonzero = encoded[np.abs(encoded) > 0].astype(np.float32)
             self.magnitudes += np.bincount(nonzero.view(np.uint32) >> 16, minlength=_BUCKETS)

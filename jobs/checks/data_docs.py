@@ -18,8 +18,8 @@ def write_data_docs(project: Project, run: Any, checks: Sequence[Any], path: Pat
         ExpectationValidationResult,
         RunIdentifier,
     )
-    from great_expectations.render.renderer import ValidationResultsPageRenderer
-    from great_expectations.render.view import DefaultJinjaPageView
+    from great_expectations.render.renderer.page_renderer import ValidationResultsPageRenderer
+    from great_expectations.render.view.view import DefaultJinjaPageView
 
     context()
     learned = registry.load(project, registry.find(project, run.model_version)).attachments[SUITE_FILE]

@@ -1,6 +1,8 @@
 """Runs expectations, held as Great Expectations' own JSON, and keeps no customer's value from the results."""
 
+import copy
 import json
+import logging
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -104,15 +106,19 @@ def measure(
 
 
 def as_suite(expectations: Sequence[Expectation]) -> Any:
-    from great_expectations import ExpectationSuite
-
     context()
-    return ExpectationSuite(name="snapshot", expectations=json.loads(json.dumps(expectations)))
+    from great_expectations import ExpectationSuite
+    from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
+
+    # Built one by one, because a suite drops an invalid expectation instead of raising.
+    built = [ExpectationConfiguration(**item).to_domain_obj() for item in copy.deepcopy(expectations)]
+    return ExpectationSuite(name="snapshot", expectations=built)
 
 
 @cache
 def context() -> Any:
     os.environ["GX_ANALYTICS_ENABLED"] = "false"
+    logging.getLogger("great_expectations").setLevel(logging.CRITICAL)  # its errors can quote rows
     import great_expectations
     from great_expectations.data_context.types import base
 

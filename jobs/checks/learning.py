@@ -53,8 +53,7 @@ def learn_column(column: Column, encoded: Floats, periods: Sequence[Rows]) -> It
         return
     learned = list(_presence(share))
     if not follows_the_calendar(values, periods):
-        if column.kind != "date":
-            learned += _variety(present, catch_all=len(column.levels) if column.kind == "category" else None)
+        learned += _variety(column, present)
         if column.kind == "category":
             learned += _levels(column, present)
         if column.kind == "number":
@@ -90,13 +89,16 @@ def _presence(share: float) -> Iterator[Expectation]:
     yield _expect(kind, "missing", cause, warn=True, mostly=_down(share - WARNING_MARGIN))
 
 
-def _variety(present: Sequence[Floats], catch_all: int | None) -> Iterator[Expectation]:
+def _variety(column: Column, present: Sequence[Floats]) -> Iterator[Expectation]:
+    catch_all = len(column.levels) if column.kind == "category" else None
+
     def minority(known: Floats) -> float:
         values, counts = np.unique(known, return_counts=True)
         return float(1 - counts[values != catch_all].max(initial=0) / len(known))
 
     least = min(map(minority, present))
-    if least >= 0.01:
+    # A date that most rows share, such as that of the last load, may well be the same for all tonight.
+    if least >= (0.8 if column.kind == "date" else 0.01):
         cause = "suddenly constant, where it varied in training"
         yield _expect(
             "unique_value_count_to_be_between",

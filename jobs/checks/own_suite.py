@@ -26,8 +26,7 @@ def read_own_suite(project: Project) -> list[Expectation]:
             {**item, "kwargs": item.get("kwargs", {}), "meta": item.get("meta") or {}}
             for item in expectations
         ]
-        for expectation in suite:
-            as_suite([expectation])
+        as_suite(suite)
     except Exception as error:
         cause = " ".join(str(error.__cause__ or error).split())[:300]
         raise UsageError(

@@ -2,7 +2,7 @@
 
 import click
 
-from . import customers, nightly, operations, registry, setup
+from . import checks, customers, nightly, operations, registry, setup
 from .base import Group
 
 
@@ -16,6 +16,6 @@ def main() -> None:
     """
 
 
-for module in (setup, nightly, registry, customers, operations):
+for module in (setup, nightly, checks, registry, customers, operations):
     for command in module.COMMANDS:
         main.add_command(command)

@@ -63,7 +63,7 @@ class Group(click.Group):
         self.params += _shared_options()
 
 
-class Day(click.ParamType):
+class Day(click.ParamType[dt.date]):
     name = "date"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> dt.date:

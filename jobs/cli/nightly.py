@@ -1,16 +1,15 @@
-"""score, validate, unpublish, status and checks."""
+"""score, validate, unpublish, status and dictionary."""
 
 import datetime as dt
 import json
 import sys
 from dataclasses import asdict
-from pathlib import Path
 
 import click
 
-from ..console import say, show_table
+from ..console import say
 from . import summaries
-from .base import Command, Day, Group, open_project
+from .base import Command, Day, open_project
 
 MOST_BACKFILL_DATES = 3660
 
@@ -68,7 +67,8 @@ def validate(date: dt.date | None) -> None:
     result = job.validate(project, date)
     failed = sum(not check.success for check in result.checks)
     say(
-        f"The snapshot for {result.date} can be scored: {result.rows:,} rows, {len(result.checks)} checks, {failed} warnings."
+        f"The snapshot for {result.date} can be scored: {result.rows:,} rows, "
+        f"{len(result.checks)} checks, {failed} warnings."
     )
     summaries.show_rejected(result.rejected)
 
@@ -98,73 +98,16 @@ def status(as_json: bool) -> None:
     sys.exit(int(found.stale))
 
 
-@click.group(cls=Group)
-def checks() -> None:
-    """See the checks, and accept one when a change is real."""
-
-
-@checks.command("list")
-@click.argument("run_id", required=False)
-@click.option("--all", "everything", is_flag=True, help="Those that passed, too.")
-def list_checks(run_id: str | None, everything: bool) -> None:
-    """Show the checks that failed in a run, the latest by default."""
-    from ..checks.records import checks_of
-
-    run, rows = checks_of(open_project(), run_id)
-    say(
-        f"Run {run.run_id} ({run.job}, {run.score_date}): {sum(row.success for row in rows)} of {len(rows)} checks passed."
-    )
-    shown = [
-        (
-            row.check_name,
-            "passed" if row.success else "accepted" if row.accepted else row.severity,
-            row.message,
-        )
-        for row in rows
-        if everything or not row.success
-    ]
-    if shown:
-        show_table(["Check", "Result", "Cause"], shown)
-
-
-@checks.command()
-@click.argument("name")
-@click.option("--reason", required=True, help="Why the change is real. Kept in churn_acceptances.")
-@click.option("--until", type=Day(), help="The last score date to cover. Default: until the next promotion.")
-def accept(name: str, reason: str, until: dt.date | None) -> None:
-    """Let the check NAME fail without stopping the run."""
-    from ..checks import acceptance
-
-    acceptance.accept(open_project(), name, reason=reason, until=until)
-    say(f"{name} is accepted until {until or 'the next promotion'}.")
-
-
-@checks.command()
-def suite() -> None:
-    """Print the champion's learned suite, as Great Expectations JSON."""
-    from .. import registry
-    from ..checks.learning import SUITE_FILE
-
-    project = open_project()
-    print(registry.load(project, registry.find(project, None)).attachments[SUITE_FILE])
-
-
-@checks.command()
-@click.argument("run_id", required=False)
+@click.command(cls=Command)
 @click.option(
-    "--output",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Default: data-docs.html in the project.",
+    "--format", "style", type=click.Choice(["markdown", "dbt"]), default="markdown", show_default=True
 )
-def docs(run_id: str | None, output: Path | None) -> None:
-    """Write Great Expectations' Data Docs for a run, the latest by default."""
-    from ..checks.data_docs import write_data_docs
-    from ..checks.records import checks_of
+@click.option("--schema", help="For dbt: the schema that holds the tables.")
+def dictionary(style: str, schema: str | None) -> None:
+    """Print the data dictionary, as Markdown or as dbt's sources.yml."""
+    from ..warehouse.dictionary import as_dbt_sources, as_markdown
 
-    project = open_project()
-    path = output or project.path("data-docs.html")
-    write_data_docs(project, *checks_of(project, run_id), path)
-    say(f"Wrote {path}")
+    print(as_dbt_sources(schema) if style == "dbt" else as_markdown(), end="")
 
 
-COMMANDS = [score, validate, unpublish, status, checks]
+COMMANDS = [score, validate, unpublish, status, dictionary]

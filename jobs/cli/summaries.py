@@ -32,7 +32,8 @@ def show_night(night: "Night") -> None:
         say(f"  Drift since training: {', '.join(night.drifted)}.")
     if night.trained_on:
         say(
-            f"  The model was trained on {night.trained_on:,} of these rows: judge it by its held-out figures, not by them."
+            f"  The model was trained on {night.trained_on:,} of these rows: "
+            "judge it by its held-out figures, not by them."
         )
 
 

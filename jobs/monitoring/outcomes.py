@@ -40,9 +40,10 @@ def evaluate_matured(project: Project, tonight: dt.date, parent: Path) -> None:
             if own_query:
                 _load(database, _labels(project, own_query, {None}, score_date=night.score_date))
             # Rows that disagree about a customer count as churn.
-            outcomes = database.execute(
-                "SELECT customer_id, bool_or(churned) AS churned FROM labels WHERE day IS NOT DISTINCT FROM ? GROUP BY 1",
-                [day],
+            outcomes = database.sql(
+                "SELECT customer_id, bool_or(churned) AS churned FROM labels "
+                "WHERE day IS NOT DISTINCT FROM ? GROUP BY customer_id",
+                params=[day],
             ).to_arrow_table()
             overdue = known_through > night.score_date + dt.timedelta(night.horizon_days) + GRACE
             if outcomes.num_rows >= night.customers / 2 or overdue:

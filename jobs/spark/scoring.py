@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as F
+from pyspark.sql.functions import unix_date
+from pyspark.sql.pandas.functions import pandas_udf
 
 from ..errors import ChurnError, without_values
 from ..snapshot.extract import Snapshot
@@ -23,10 +24,10 @@ def score_rows(rows: DataFrame, model_folder: Path, hidden: tuple[str, ...]) -> 
         return worker.score_batches(batches, folder, hidden)
 
     # Marked so, Spark does not evaluate it again for each field that is selected from its result.
-    udf = F.pandas_udf(both_models, worker.RESULT_SCHEMA).asNondeterministic()  # type: ignore[call-overload]
+    udf = pandas_udf(both_models, worker.RESULT_SCHEMA).asNondeterministic()  # type: ignore[call-overload]
     features = [name for name in rows.columns if re.fullmatch(r"f\d+", name)]
     segments = [name for name in rows.columns if name.startswith("segment")]
-    result = udf(F.unix_date("as_of"), "at_risk_from", *features).alias("result")
+    result = udf(unix_date("as_of"), "at_risk_from", *features).alias("result")
     return rows.select(*PASSED_ON, *segments, result).select(*PASSED_ON, *segments, "result.*")
 
 

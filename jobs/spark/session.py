@@ -78,7 +78,7 @@ class Spark:
             except Exception as error:
                 raise _start_failure(error, output.read_text(errors="replace")) from error
             self._is_ours = True
-        if not session.sparkContext.master.startswith("local"):
+        if not str(session.sparkContext.master).startswith("local"):
             session.sparkContext.addPyFile(str(self._pack_code()))
         return session
 

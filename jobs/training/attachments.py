@@ -26,6 +26,11 @@ def attach(project: Project, history: History, result: TrainingResult, as_of: dt
         suite += learn_column(column, encoded, periods)
         profiles[column.name] = Profile.learn(column, encoded, periods)
     scores = result.held_out["churn_probability"].to_numpy()
+    if dates is not None:
+        # Those came from a model of the older dates, whose scores can be spread unlike the shipped one's.
+        newest = result.held_out["row"].to_numpy()[:: 1 + len(scores) // 50_000]
+        encoded = bundle.encoder.encode(cleaned.take(newest), dates[newest])
+        scores = bundle.predict(encoded)["churn_probability"].to_numpy()
     score_profile = Profile.learn(SCORE, scores, [np.arange(len(scores))])
 
     data = project.settings.data

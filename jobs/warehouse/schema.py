@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from ..errors import UsageError
 from .connection import Warehouse
+from .dictionary import descriptions
 from .engines.generic import run_sql
 from .tables import Tables
 from .types import ID_COLUMN_TYPES, IdType
@@ -69,15 +70,6 @@ def _owner(warehouse: Warehouse) -> Any:
         if not all(inspector.has_table(name, warehouse.schema) for name in (VERSION_TABLE, project.name)):
             return None
         return connection.execute(sa.select(project)).first()
-
-
-def descriptions(tables: Tables) -> list[tuple[str, str, str, dict[str, str]]]:
-    """(TABLE or VIEW, name, meaning, the columns' meanings) for everything of ours."""
-    views = [("VIEW", view.name, view.meaning, view.columns(tables)) for view in all_views()]
-    return views + [
-        ("TABLE", table.name, str(table.comment), {column.name: str(column.comment) for column in table.c})
-        for table in tables.metadata.tables.values()
-    ]
 
 
 def _layout(tables: Tables) -> str:

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from .types import ID_COLUMN_TYPES, ExactText, IdType, LongText, UtcDateTime
 
-Count, Word, Real = sa.BigInteger(), sa.String(40), sa.Double()
+Count, Word, Real = sa.BigInteger(), sa.String(40), sa.Double[float]()
 Day, Moment, Flag, Number = sa.Date(), UtcDateTime(), sa.Boolean(), sa.Integer()
 
 

@@ -97,7 +97,7 @@ def tonight(rows=600):
     return frame.assign(id="9" + frame.id)
 
 
-def copy_of(template, folder, url, **sections):
+def copy_of(template, folder, url, id_type="text", **sections):
     """The trained `template` project again on another warehouse, without training again."""
     from churn_jobs.warehouse.schema import create_tables
 
@@ -105,9 +105,23 @@ def copy_of(template, folder, url, **sections):
     put_table(url, "tonight", tonight())
     project = write_project(folder, url, **sections)
     shutil.copytree(template.folder / "models", folder / "models")
-    create_tables(project.warehouse, "shop", "text")
+    create_tables(project.warehouse, "shop", id_type)
     with project.warehouse.transaction() as connection:
-        for name in ("models", "model_events", "training_rows"):
+        for name in ("models", "model_events", *["training_rows"] * (id_type == "text")):
             rows = template.warehouse.rows(sa.select(getattr(template.tables, name)))
             connection.execute(getattr(project.tables, name).insert(), [row._asdict() for row in rows])
     return project
+
+
+def reconfigure(project, **changes):
+    return write_project(project.folder, project.settings.warehouse.url, **changes)
+
+
+def put_tonight(project, frame, types=None):
+    put_table(project.settings.warehouse.url, "tonight", frame, types)
+
+
+def current_scores(project):
+    return (
+        read(project, "SELECT * FROM churn_current").set_index("customer_id").churn_probability.sort_index()
+    )

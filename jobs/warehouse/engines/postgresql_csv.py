@@ -16,13 +16,14 @@ _ARROW_TYPES = {
     **dict.fromkeys(("int2", "int4", "int8"), pa.int64()),
     **dict.fromkeys(("float4", "float8", "numeric"), pa.float64()),
 }
+_NAMES = {kind.oid: kind.name for kind in types}
 _ID_TYPES = {"numeric": "decimal", "uuid": "uuid"}
 
 
 class CopyReader:
     def __init__(self, description: Sequence[Any], id_column: str | None) -> None:
         self.names = [column.name for column in description]
-        self.kinds = [getattr(types.get(column.type_code), "name", "") for column in description]
+        self.kinds = [_NAMES.get(column.type_code, "") for column in description]
         self.metadata = {}
         fields = []
         for position, (name, kind) in enumerate(zip(self.names, self.kinds, strict=True)):

@@ -6,9 +6,10 @@ import sqlalchemy as sa
 
 from churn_jobs.errors import LockHeld, UsageError
 from churn_jobs.warehouse.connection import Warehouse
+from churn_jobs.warehouse.dictionary import descriptions
 from churn_jobs.warehouse.engines.generic import run_sql
 from churn_jobs.warehouse.queries import Query
-from churn_jobs.warehouse.schema import create_tables, descriptions, open_tables
+from churn_jobs.warehouse.schema import create_tables, open_tables
 
 
 @pytest.fixture
@@ -26,7 +27,7 @@ def test_migrations_and_views_match_the_data_dictionary(warehouse):
 
 def test_a_second_project_is_told_to_use_its_own_schema(warehouse):
     create_tables(warehouse, "shop", "text")
-    with pytest.raises(UsageError, match="belong to the project 'shop'.*own warehouse.schema"):
+    with pytest.raises(UsageError, match=r"belong to the project 'shop'.*own warehouse.schema"):
         open_tables(warehouse, "bank")
 
 
@@ -90,3 +91,30 @@ def test_one_holder_per_lock(warehouse):
             lock.confirm(connection)
     with warehouse.lock("score", wait_seconds=0):
         pass
+
+
+def test_keys_and_types_in_the_migrations_match_the_data_dictionary(new_url, tmp_path):
+    warehouse = Warehouse(new_url("postgresql"), folder=tmp_path, schema="Odd % name")
+    create_tables(warehouse, "shop", "uuid")
+    inspector = sa.inspect(warehouse.engine)
+    assert inspector.get_table_names("public") == []
+    for table in open_tables(warehouse, "shop").metadata.tables.values():
+        keys = inspector.get_pk_constraint(table.name, table.schema)["constrained_columns"]
+        assert keys == table.primary_key.columns.keys()
+        for found, column in zip(inspector.get_columns(table.name, table.schema), table.c, strict=True):
+            assert found["type"].compile(warehouse.engine.dialect) == column.type.compile(
+                warehouse.engine.dialect
+            )
+            assert found["comment"] == column.comment
+
+
+def test_views_keep_their_grants_through_an_upgrade(postgresql, tmp_path):
+    warehouse = Warehouse(postgresql.new_database(), folder=tmp_path)
+    create_tables(warehouse, "shop", "text")
+    with warehouse.transaction() as connection:
+        run_sql(
+            connection, "GRANT SELECT ON churn_current TO pg_monitor; UPDATE churn_project SET layout = 'old'"
+        )
+    tables = open_tables(warehouse, "shop")
+    assert warehouse.row(sa.select(tables.project)).layout != "old"
+    assert warehouse.row(sa.text("SELECT has_table_privilege('pg_monitor', 'churn_current', 'SELECT')"))[0]

@@ -1,0 +1,44 @@
+# Each target sets up what it needs. The machine must have Python 3.11 or later, make, and Java 17 or later.
+PYTHON ?= python3
+UV := .tools/bin/uv
+BIN := .venv/bin
+
+.PHONY: install demo test test-slow test-exhaustive lint lock java
+
+install: .venv/.installed
+
+demo: java install
+	$(BIN)/churn demo
+
+test: java install
+	$(BIN)/pytest
+
+test-slow: java install
+	$(BIN)/pytest -m slow
+
+test-exhaustive: java install
+	$(BIN)/pytest -m exhaustive
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# After changing dependencies in pyproject.toml. The development lock keeps the job's own versions.
+LOCK := $(UV) pip compile --quiet --universal --python-version 3.11 --no-annotate --custom-compile-command "make lock"
+lock: $(UV)
+	$(LOCK) pyproject.toml --output-file requirements.lock
+	$(LOCK) pyproject.toml --group dev --constraint requirements.lock --output-file requirements-dev.lock
+
+java:
+	@"$${JAVA_HOME:+$$JAVA_HOME/bin/}java" -version >/dev/null 2>&1 || \
+		{ echo "Spark needs Java 17 or later: apt install default-jre-headless, or brew install --cask temurin@21"; exit 2; }
+
+$(UV):
+	$(PYTHON) -m venv .tools
+	.tools/bin/pip install --quiet "uv>=0.9"
+
+.venv/.installed: pyproject.toml requirements-dev.lock | $(UV)
+	$(UV) venv --quiet --allow-existing --python $(PYTHON) .venv
+	$(UV) pip install --python .venv --compile-bytecode --requirement requirements-dev.lock --editable .
+	@touch $@

@@ -1,0 +1,138 @@
+"""The policy on eight customers, worked by hand, and then over several real nights."""
+
+import datetime as dt
+import hashlib
+
+import duckdb
+import numpy as np
+import pandas as pd
+import pytest
+
+from churn_jobs.retention.policy import at_risk_from, decide
+from churn_jobs.score import score
+from churn_jobs.settings import RetentionSettings
+from tests.support.projects import put_table, put_tonight, read, reconfigure, tonight
+
+CUSTOMERS = pd.DataFrame(
+    {
+        "customer_id": list("abcdefgh"),
+        "churn_probability": [0.9, 0.8, 0.7, 0.7, 0.6, 0.5, 0.4, 0.1],
+        "customer_value": [10, 100, 200, 200, np.nan, 40, 1000, 500],
+    }
+)
+DAYS = [dt.date(2026, 1, day) for day in range(1, 6)]
+
+
+def decided(*, cooling="", excluded="", salt="", **options):
+    settings = RetentionSettings(**options)
+    floor = at_risk_from(settings, 0.5, CUSTOMERS.customer_value.to_numpy())
+    scored = CUSTOMERS.assign(
+        source_row=range(8),
+        coattention_probability=0,
+        focal_probability=0,
+        at_risk=CUSTOMERS.churn_probability >= floor,
+        contactable=~CUSTOMERS.customer_id.isin(list(excluded)),
+    )
+    with duckdb.connect() as database:
+        database.from_df(scored[::-1]).create("scored")
+        database.execute(
+            "CREATE TABLE cooling AS SELECT unnest(?::VARCHAR[]) AS customer_id", [list(cooling)]
+        )
+        decide(database, settings, salt)
+        return (
+            database.table("decisions").df().sort_values(["priority", "customer_id"]).set_index("customer_id")
+        )
+
+
+def statuses(decisions):
+    return {status: "".join(rows.index) for status, rows in decisions.groupby("status")}
+
+
+def test_by_default_all_from_the_threshold_up_are_flagged_and_ties_go_by_id():
+    decisions = decided()
+    assert statuses(decisions) == {"flagged": "abcdef"}
+    assert decisions.priority.tolist() == [1, 2, 3, 4, 5, 6]
+
+
+def test_profit_ranks_and_only_a_positive_one_flags():
+    # probability x 0.5 x value - 10: a -5.5, b 30, c and d 60, e unknown, f exactly 0, g 190, h 15
+    decisions = decided(customer_value="value", offer_cost=10, acceptance_rate=0.5)
+    assert statuses(decisions) == {"flagged": "gcdbh"}
+    assert decisions.expected_profit.tolist() == pytest.approx([190, 60, 60, 30, 15])
+
+
+def test_the_excluded_and_the_cooling_use_none_of_the_budget():
+    decisions = decided(max_contacts=2, excluded="ab", cooling="bc")
+    assert statuses(decisions) == {"excluded": "ab", "cooldown": "c", "flagged": "de", "over_budget": "f"}
+    assert statuses(decided(max_contacts=0)) == {"over_budget": "abcdef"}
+
+
+def test_controls_are_those_who_would_have_been_contacted_and_use_no_budget():
+    def held_out(salt):
+        return "".join(name for name in "abcdef" if hashlib.md5(f"{salt}:{name}".encode()).digest()[0] < 128)
+
+    salt = next(str(number) for number in range(1000) if held_out(number) == "be")
+    decisions = decided(max_contacts=3, control_share=0.5, salt=salt)
+    assert statuses(decisions) == {"flagged": "acd", "control": "b", "over_budget": "fe"}
+    assert statuses(decided(max_contacts=4, control_share=0.5, salt=salt)) == {
+        "flagged": "acdf",
+        "control": "be",
+    }
+
+
+def having(project, day, status="flagged"):
+    rows = read(
+        project, f"SELECT * FROM churn_retention_flags WHERE score_date = '{day}' AND status = '{status}'"
+    )
+    return set(rows.customer_id)
+
+
+@pytest.fixture
+def cooling(project):
+    """Gives the project with these settings, and with the same scores every night."""
+    snapshot = """SELECT id, contract, region, tenure, complaints, charges, autopay, paperless, opted_out,
+        date(last_login, (julianday(:score_date) - julianday('2026-01-01')) || ' days') AS last_login FROM tonight"""
+    put_tonight(project, tonight().assign(opted_out=[None, "no", "2025-05-05"] * 200))
+    return lambda **more: reconfigure(
+        project, snapshot=snapshot, retention={"max_contacts": 10, "cooldown_days": 2, **more}
+    )
+
+
+def test_cooldown_ends_after_its_days_and_a_rerun_does_not_count_its_own_flags(cooling):
+    project = cooling(do_not_contact="opted_out")
+    list(score(project, DAYS[:2]))
+    first, second = having(project, DAYS[0]), having(project, DAYS[1])
+    assert len(first | second) == 20 and having(project, DAYS[1], "cooldown") == first
+    list(score(project, DAYS[1:4]))
+    assert having(project, DAYS[1]) == second and having(project, DAYS[2], "cooldown") == first | second
+    assert having(project, DAYS[3]) == first
+    opted_out = set(tonight().id[2::3])
+    assert set() < having(project, DAYS[0], "excluded") <= opted_out and not (first | second) & opted_out
+
+
+def test_flags_from_a_backfill_or_before_the_campaign_are_no_contacts(cooling):
+    project = cooling(campaign_start=DAYS[2], control_share=0.3)
+    list(score(project, DAYS[:1], backfill=True))
+    list(score(project, DAYS[1:2]))
+    assert (
+        read(project, "SELECT * FROM churn_open_flags").empty
+        and read(project, "SELECT * FROM churn_campaign").empty
+    )
+    list(score(project, [DAYS[2], DAYS[2], DAYS[3]]))
+    assert having(project, DAYS[0]) == having(project, DAYS[1]) == having(project, DAYS[2])
+    assert having(project, DAYS[0], "control") == having(project, DAYS[2], "control") != set()
+    assert having(project, DAYS[3], "cooldown") == having(project, DAYS[2]) | having(
+        project, DAYS[2], "control"
+    )
+    assert len(read(project, "SELECT * FROM churn_campaign WHERE arm = 'flagged'")) == 20
+
+
+def test_real_contacts_take_the_place_of_flags(cooling):
+    project = cooling()
+    list(score(project, DAYS[:1]))
+    reached, long_ago, *_ = sorted(having(project, DAYS[0]))
+    calls = pd.DataFrame({"who": [reached, long_ago], "day": ["2026-01-01 09:30:00", "2025-12-30"]})
+    put_table(project.settings.warehouse.url, "calls", calls)
+    (project.folder / "sql/contacts.sql").write_text("SELECT who, day FROM calls")
+    list(score(project, DAYS[1:2]))
+    assert having(project, DAYS[1], "cooldown") == {reached} and long_ago in having(project, DAYS[1])

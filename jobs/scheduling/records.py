@@ -6,16 +6,22 @@ import sqlalchemy as sa
 
 from ..project import Project
 from ..warehouse.schema import NoTables
+from .crontab import Crontab
 
 _LATE_SNAPSHOT_CHECKS = ("fresh", "not_empty", "row_count")
 
 
 def settled_dates(project: Project) -> set[dt.date]:
-    """Dates that are published, and those that someone withdrew on purpose."""
-    published, runs = project.tables.published, project.tables.runs
-    withdrawn = sa.select(runs.c.score_date).where(runs.c.job == "unpublish", runs.c.status == "succeeded")
-    rows = project.warehouse.rows(sa.union(sa.select(published.c.score_date), withdrawn))
-    return {row.score_date for row in rows if row.score_date}
+    """Dates up to today that are published, or that someone withdrew once their run was due."""
+    published, runs, schedule = project.tables.published, project.tables.runs, project.settings.schedule
+    nights, rows = Crontab(schedule.score, schedule.timezone), project.warehouse.rows
+    withdrawals = sa.select(runs.c.score_date, runs.c.started_at).where(
+        runs.c.job == "unpublish", runs.c.status == "succeeded"
+    )
+    # A date that was scored ahead of its time by mistake, and then withdrawn, still needs its run.
+    withdrawn = {day for day, moment in rows(withdrawals) if day <= nights.last_fire(moment).day}
+    so_far = sa.select(published.c.score_date).where(published.c.score_date <= project.today())
+    return withdrawn | {day for (day,) in rows(so_far)}
 
 
 def snapshot_was_late(project: Project, day: dt.date) -> bool:

@@ -151,6 +151,16 @@ def test_after_downtime_any_other_query_scores_today_only(site):
     assert site.calls == [f"score --date {site.ago(0)} --if-missing"]
 
 
+def test_dates_that_were_scored_ahead_by_mistake_do_not_stop_the_nights(site):
+    site = site(0)
+    site.add("published", score_date=site.ago(-30))
+    site.add_run("unpublish", "succeeded", days_ago=-60)
+    withdrawn_yesterday = {"score_date": site.ago(0), "started_at": now() - dt.timedelta(1)}
+    site.add("runs", run_id="early", job="unpublish", status="succeeded", **withdrawn_yesterday)
+    site.duties.score()
+    assert site.calls == [f"score --date {site.ago(0)} --if-missing"]
+
+
 def test_a_warehouse_that_is_down_is_waited_for(site, postgresql):
     site = site(0, url=postgresql.new_database(), retry_seconds=0.2)
     night = threading.Thread(target=site.duties.score)

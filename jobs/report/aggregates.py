@@ -17,6 +17,7 @@ class Bin(NamedTuple):
     number: int  # of RISK_BINS equal steps of probability
     tier: str
     customers: int
+    already_churned: int
 
 
 def nightly_totals(project: Project, since: dt.date) -> Sequence[Any]:
@@ -34,12 +35,15 @@ def nightly_totals(project: Project, since: dt.date) -> Sequence[Any]:
 def risk_histogram(project: Project, day: dt.date) -> list[Bin]:
     scores = project.tables.scores.c
     binned = (
-        sa.select(_bin(scores.churn_probability, RISK_BINS), scores.risk_tier)
+        sa.select(_bin(scores.churn_probability, RISK_BINS), scores.risk_tier, scores.already_churned)
         .where(scores.score_date == day)
         .subquery()
     )
     counts = project.warehouse.rows(sa.select(*binned.c, sa.func.count()).group_by(*binned.c))
-    return [Bin(min(max(int(number), 0), RISK_BINS - 1), tier, count) for number, tier, count in counts]
+    return [
+        Bin(min(max(int(number), 0), RISK_BINS - 1), tier, count, count if gone else 0)
+        for number, tier, gone, count in counts
+    ]
 
 
 def common_values(project: Project, day: dt.date) -> dict[str, tuple[str, int]]:

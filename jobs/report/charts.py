@@ -1,8 +1,11 @@
 """The report's charts. Each is None while there is nothing to draw."""
 
 import math
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import accumulate
+from typing import Any
 
 from .aggregates import RISK_BINS
 from .facts import TIERS, Facts
@@ -15,22 +18,27 @@ _MOST_BARS, _MOST_DOTS = 50, 31
 def risk_distribution(facts: Facts) -> Plot | None:
     if not facts.histogram:
         return None
-    # Where churn is rare, all the probabilities are small: the bars narrow to fit.
-    used = max(part.number for part in facts.histogram) + 1
-    merged = math.ceil(used / _MOST_BARS)
+    # Where churn is rare, a few high risks would squeeze the rest into a corner: they share the last bar.
+    parts = sorted(facts.histogram)
+    running = list(accumulate(part.customers for part in parts))
+    last = parts[bisect_left(running, 0.995 * running[-1])].number
+    merged = math.ceil((last + 1) / _MOST_BARS)
+    pooled = parts[-1].number // merged > last // merged
     counts: defaultdict[int, Counter[str]] = defaultdict(Counter)
-    for part in facts.histogram:
-        counts[part.number // merged][part.tier] += part.customers
+    for part in parts:
+        counts[min(part.number, last) // merged][part.tier] += part.customers
     bars, width = [], merged / RISK_BINS
     for position, by_tier in sorted(counts.items()):
         left, right, bottom = position * width, min((position + 1) * width, 1), 0
         for tier in filter(by_tier.get, TIERS):
-            tip = f"{percent(left)} to {percent(right)}: {number(by_tier[tier])} customers, {tier} tier"
+            upper = 1 if pooled and position == last // merged else right
+            tip = f"{percent(left)} to {percent(upper)}: {number(by_tier[tier])} customers, {tier} tier"
             bars.append(Bar(tier, left, right, bottom, bottom + by_tier[tier], tip))
             bottom += by_tier[tier]
     x = Axis.covering((bar.right for bar in bars), _share)
     y = Axis.covering((bar.top for bar in bars), compact)
-    return Plot("Customers by probability of churn", "Probability of churn", x, y, bars=bars)
+    title = "Probability of churn" + (f" (last bar: {_share(bars[-1].left)} and up)" if pooled else "")
+    return Plot("Customers by probability of churn", title, x, y, bars=bars)
 
 
 def trend(facts: Facts) -> Plot | None:
@@ -89,6 +97,10 @@ def calibration(facts: Facts) -> Plot | None:
         Series("Perfect", "reference", [(0, 0), (both.high, both.high)]),
     ]
     return Plot("Observed churn against predicted", "Predicted churn", both, both, series)
+
+
+def effect_axis(campaign: Any) -> Axis:
+    return Axis.covering((campaign.effect_low, campaign.effect_high), lambda share: compact(share * 100))
 
 
 def best_point(curve: Sequence[Point]) -> Point:

@@ -7,6 +7,7 @@ from churn_jobs.report.facts import read_facts
 from churn_jobs.report.formats import compact
 from churn_jobs.report.plot import Axis
 from tests.support.commands import churn
+from tests.support.projects import execute
 
 HOSTILE = "</title><script>alert(1)</script><img src=x>\"'{{7*7}}&lt;"
 
@@ -40,6 +41,12 @@ def test_every_engine_gives_the_figures_worked_by_hand(filled, any_url):
         "are due and not published",
     ):
         assert sentence in text
+
+
+def test_customers_who_have_left_are_not_expected_to(filled):
+    project = filled()
+    execute(project, "UPDATE churn_scores SET already_churned = TRUE WHERE risk_tier = 'high'")
+    assert "of 70 customers are expected to leave. Another 30 were scored" in words(write_report(project))
 
 
 def test_no_customer_and_no_rare_value_is_named(filled):

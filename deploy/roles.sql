@@ -1,0 +1,34 @@
+-- Least-privilege roles on PostgreSQL. Run it as a superuser, in the warehouse's database:
+--
+--   psql -v sources='public.customers, public.events' -f deploy/roles.sql DATABASE
+--
+-- Then set each role's password with \password, and warehouse.schema = "churn". Running it again is safe.
+--
+--   churn_job  reads the tables named in `sources`, and owns the schema churn.
+--   churn_bi   reads the schema churn, and nothing else.
+\set ON_ERROR_STOP on
+BEGIN;
+
+SELECT format('CREATE ROLE %I LOGIN', name)
+FROM unnest(ARRAY['churn_job', 'churn_bi']) AS name
+WHERE NOT EXISTS (SELECT FROM pg_roles WHERE rolname = name) \gexec
+
+GRANT CONNECT ON DATABASE :"DBNAME" TO churn_job, churn_bi;
+
+-- The job owns its tables because it creates and upgrades them.
+CREATE SCHEMA IF NOT EXISTS churn AUTHORIZATION churn_job;
+
+\if :{?sources}
+SELECT
+    format('GRANT USAGE ON SCHEMA %s TO churn_job', relnamespace::regnamespace),
+    format('GRANT SELECT ON %s TO churn_job', oid::regclass)
+FROM pg_class
+WHERE oid = ANY (regexp_split_to_array(trim(:'sources'), '\s*,\s*')::regclass[]) \gexec
+\endif
+
+-- The default privileges cover what the first retrain and later releases create.
+GRANT USAGE ON SCHEMA churn TO churn_bi;
+GRANT SELECT ON ALL TABLES IN SCHEMA churn TO churn_bi;
+ALTER DEFAULT PRIVILEGES FOR ROLE churn_job IN SCHEMA churn GRANT SELECT ON TABLES TO churn_bi;
+
+COMMIT;

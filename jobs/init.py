@@ -44,7 +44,7 @@ def init(
     force: bool = False,
     settings: Mapping[str, Mapping[str, Any]] | None = None,
 ) -> list[str]:
-    """Returns what to tell the user. `settings` are further sections for churn.toml."""
+    """Returns what to tell the user. `settings` are further keys for churn.toml, by section."""
     planner = _planner(request)
     if not force:
         refuse_existing(folder)
@@ -57,7 +57,8 @@ def init(
         queries = render_queries(table, plan)
 
     section = _warehouse_section(address, from_environment=not url and bool(os.getenv(URL_VARIABLE)))
-    sections = {"warehouse": section, **plan.settings, **(settings or {})}
+    sections = {"warehouse": section, **plan.settings}
+    sections |= {key: {**sections.get(key, {}), **values} for key, values in (settings or {}).items()}
     texts = {SETTINGS_FILE: render_settings(name or _project_name(folder), sections), **queries}
     has_secret = _has_secret(section)
     kept = write_files(folder, texts, private_settings=has_secret)

@@ -78,4 +78,21 @@ def init_command(url: str | None, schema: str | None, name: str | None, force: b
     say("\n".join(init(project_folder(), Request(**request), url=url, schema=schema, name=name, force=force)))
 
 
-COMMANDS: list[click.Command] = [load_command, init_command]
+@click.command("demo", cls=Command)
+@click.argument("folder", metavar="[DIR]", default="churn-demo", type=click.Path(path_type=Path))
+@click.option(
+    "--customers",
+    type=click.IntRange(500, 200_000),
+    default=5000,
+    metavar="N",
+    help="About how many subscribers. Default: 5000.",
+)
+@click.option("--url", metavar="URL", help="The warehouse to fill. Default: a SQLite file in DIR.")
+def demo_command(folder: Path, customers: int, url: str | None) -> None:
+    """Try it all on simulated subscribers, in DIR (default: churn-demo)."""
+    from ..demo.run import run_demo
+
+    run_demo((project_folder() / folder.expanduser()).resolve(), customers=customers, url=url)
+
+
+COMMANDS: list[click.Command] = [demo_command, load_command, init_command]

@@ -30,7 +30,7 @@ def find_header(rows: list[Row]) -> Row:
         raise UsageError(
             f"Line {wide[0][0]} holds numbers or dates, so it may not be the header. "
             "Give the header's line with --header-row, or --header-row 0 if there is none. "
-            "If spaces align the columns, give --delimiter aligned."
+            "If the separator was missed, give --delimiter (aligned, for spaces)."
         )
     header = max(above_data, key=lambda row: filled(row[1]))
     rival = above_data[0]

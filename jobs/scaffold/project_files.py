@@ -15,7 +15,7 @@ from .source_table import SourceTable
 
 SETTINGS_FILE = "churn.toml"
 QUERIES = ("snapshot", "training", "freshness", "outcomes")
-_FILES = (SETTINGS_FILE, *(f"sql/{name}.sql" for name in QUERIES))
+PROJECT_FILES = (SETTINGS_FILE, *(f"sql/{name}.sql" for name in QUERIES))
 _COMMENTS = {
     "name": "The project's name. It owns the churn_* tables in its schema, so keep it as it is.",
     "url": f"{URL_VARIABLE} overrides this, and is the place for a URL with a password.",
@@ -68,22 +68,23 @@ def _setting(key: str, value: Any) -> str:
 
 
 def refuse_existing(folder: Path) -> None:
-    if present := [name for name in _FILES if (folder / name).exists()]:
+    if present := [name for name in PROJECT_FILES if (folder / name).exists()]:
         raise UsageError(
             f"{folder} already has {', '.join(present)}. Give --force to replace them, or use another folder."
         )
 
 
 def write_files(folder: Path, texts: Mapping[str, str], *, private_settings: bool) -> list[str]:
-    """Files of an earlier `init` are kept as .bak, and their names returned."""
+    """Earlier files that differ are kept as .bak, and their names returned."""
     (folder / "sql").mkdir(parents=True, exist_ok=True)
     kept = []
-    for name in _FILES:
+    for name in PROJECT_FILES:
         path = folder / name
-        if path.exists():
+        if path.exists() and path.read_bytes() != texts.get(name, "").encode():
             backup = next(free for n in range(1, 10_000) if not (free := _backup(path, n)).exists())
             kept.append(path.rename(backup).relative_to(folder).as_posix())
         if name in texts:
+            path.unlink(missing_ok=True)  # the mode applies to a new file only
             path.touch(0o600 if private_settings and name == SETTINGS_FILE else 0o666)
             path.write_text(texts[name], "utf-8")
     return kept

@@ -35,6 +35,7 @@ def plan_subscriptions(table: SourceTable, request: Request) -> Plan:
         f"Churn is a customer's last running subscription ending within {horizon} days (--horizon-days)."
     )
     values = {"start": start, "end": end, "features": [table.warehouse.quote(name) for name in features]}
+    meaning += " The data is taken to end at the newest start (sql/freshness.sql)."
     return _plan("subscriptions", table, request, horizon, table.days(start), meaning, values)
 
 

@@ -1,0 +1,40 @@
+"""The demo replaces an earlier demo, and nothing else."""
+
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from ..errors import UsageError
+from ..scaffold.project_files import SETTINGS_FILE
+from ..warehouse.connection import Warehouse
+from ..warehouse.schema import NoTables, drop_tables, open_tables
+from ..warehouse.user_tables import TableName
+
+NAME = "Demo (simulated data)"
+TABLE = TableName(None, "demo_subscribers")
+HEADING = (
+    "# Made by `churn demo`, which starts this project afresh when it runs again. The data is simulated.\n"
+)
+
+
+def refuse_foreign_folder(folder: Path) -> None:
+    settings = folder / SETTINGS_FILE
+    if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
+        return
+    if not (settings.is_file() and settings.read_bytes().startswith(HEADING.strip().encode())):
+        raise UsageError(f"{folder} holds files that the demo did not make. Name a new or empty folder.")
+
+
+def clear_earlier_demo(folder: Path, warehouse: Warehouse, columns: list[str]) -> None:
+    """Nothing is removed unless all that stands in the way is the demo's own."""
+    with warehouse.engine.connect() as connection:
+        present = sa.inspect(connection).get_columns(TABLE.name) if TABLE.exists(connection) else None
+    if present is not None and [column["name"] for column in present] != columns:
+        raise UsageError(f"{warehouse.label} has a table {TABLE} that is not the demo's. Give another --url.")
+    with suppress(NoTables):
+        drop_tables(warehouse, open_tables(warehouse, NAME))  # another project's tables are refused here
+    shutil.rmtree(folder / "models", ignore_errors=True)
+    if not (folder / SETTINGS_FILE).exists():  # so that a demo stopped from here on can run again
+        (folder / SETTINGS_FILE).write_text(HEADING, "utf-8")

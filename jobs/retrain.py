@@ -58,9 +58,10 @@ def retrain(
             recorded_run(project, lock, date=as_of, sql=project.query("training").text) as run,
         ):
             champion = registry.champion(project)
+            champions_columns = json.loads(champion.card)["columns"] if champion else []
 
             with stage("Reading the history") as progress:
-                history = read_history(project, as_of, progress)
+                history = read_history(project, as_of, progress, champions_columns)
                 run.rows_read = history.rows_read
 
             with stage("Training") as progress:

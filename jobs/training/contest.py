@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from churn_models.errors import ChurnModelError
+from churn_models.errors import BundleError, DataError
 from churn_models.frames import as_text, column_at
 from churn_models.metrics import paired_auc_difference
 from churn_models.training import TrainingResult
@@ -44,8 +44,11 @@ def judge(project: Project, champion: Any, history: History, result: TrainingRes
         rows = (_shared_customers if history.dates is None else _later_dates)(
             project, champion, history, result
         )
-    except (ChurnModelError, UsageError) as error:
-        return Verdict(True, f"It beats chance ({own}), and {rival} cannot score its rows. {error}")
+    except (BundleError, UsageError) as error:
+        return Verdict(True, f"It beats chance ({own}), and {rival} cannot serve. {error}")
+    except DataError as error:
+        remedy = "Put them back in sql/training.sql, or decide yourself with `churn models promote`."
+        return Verdict(False, f"It cannot be compared with {rival}. {error} {remedy}")
     churned = rows["churned"].to_numpy()
     if min(churned.sum(), (~churned).sum()) < LEAST_OF_EACH_CLASS:
         return Verdict(
@@ -80,7 +83,7 @@ def _later_dates(project: Project, champion: Any, history: History, result: Trai
     if champion.trained_through is None or not len(chosen):
         return NOTHING
     bundle = registry.load(project, champion)
-    cleaned = bundle.encoder.clean(history.features.take(chosen), project.settings.data.level_map)
+    cleaned = bundle.encoder.clean(history.champions_view.take(chosen), project.settings.data.level_map)
     predicted = bundle.predict(bundle.encoder.encode(cleaned.table, history.dates[chosen]))
     rows = pa.table(
         {

@@ -2,6 +2,7 @@
 
 import datetime as dt
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
@@ -11,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from churn_models.frames import as_text, column_at, stack
+from churn_models.frames import as_text, column_at, locate, stack
 from churn_models.values import as_dates
 
 from ..console import Progress
@@ -30,6 +31,7 @@ _KEYS = ("id", "label", "date", "draw")
 @dataclass(frozen=True)
 class History:
     features: pa.Table
+    champions_view: pa.Table  # the features, and the excluded columns that the champion still uses
     ids: pa.Array
     labels: NDArray[np.bool_]
     dates: NDArray[np.datetime64] | None
@@ -67,7 +69,9 @@ def named_columns(data: DataSettings) -> dict[str, str]:
     return named | ({data.date: "data.date"} if data.date else {})
 
 
-def read_history(project: Project, as_of: dt.date, progress: Progress) -> History:
+def read_history(
+    project: Project, as_of: dt.date, progress: Progress, champions_columns: Sequence[str] = ()
+) -> History:
     data, query, forgotten = project.settings.data, project.query("training"), Forgotten(project)
     horizon = dt.timedelta(data.horizon_days or 0)
     census, sample = LabelCensus(data), CustomerSample(project.settings.model.max_training_rows)
@@ -93,7 +97,8 @@ def read_history(project: Project, as_of: dt.date, progress: Progress) -> Histor
                 NOT_MATURE: pc.greater(dates, as_of - horizon if data.date else as_of),
                 "their label is not known yet": pc.is_null(labels),
             }
-            rows = batch.select(features)
+            still_used = set(locate(batch.column_names, champions_columns).values()).difference(features)
+            rows = batch.select([*features, *sorted(still_used)])
             for name, column in zip(_KEYS, (ids, labels, dates, _draws(ids)), strict=True):
                 rows = rows.append_column(name, column)
             sample.add(rows.filter(_fit_rows(unfit, len(ids), skipped)))
@@ -115,8 +120,10 @@ def read_history(project: Project, as_of: dt.date, progress: Progress) -> Histor
     fit = _fit_rows(unfit, len(ids), skipped)
     if not fit.any():
         raise DataRefused(_nothing_left(data, rows_read, +skipped, newest))
+    columns = rows.select(range(rows.num_columns - len(_KEYS))).filter(fit)
     return History(
-        features=rows.select(range(rows.num_columns - len(_KEYS))).filter(fit),
+        features=columns.select(range(len(features))),
+        champions_view=columns,
         ids=ids.filter(fit),
         labels=labels.to_numpy(zero_copy_only=False)[fit],
         dates=days[fit] if data.date else None,

@@ -114,7 +114,8 @@ def _parse(url: str) -> sa.URL:
             "The warehouse URL cannot be read. Write it like postgresql://user:password@host/database or "
             "sqlite:///warehouse.db, with any @ in the password as %40."
         )
-    keep_secret(parsed.password)
+    if parsed.password not in (parsed.username, parsed.database):  # masking churn:churn would give it away
+        keep_secret(parsed.password)
     for key, values in parsed.normalized_query.items():
         if any(word in key.lower() for word in ("pass", "pwd", "secret", "token", "key", "odbc")):
             for value in values:

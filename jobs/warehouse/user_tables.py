@@ -12,8 +12,9 @@ from sqlalchemy.dialects import mysql
 
 from ..errors import UsageError
 from .connection import Warehouse
+from .dictionary import descriptions
 from .engines.generic import run_sql
-from .schema import VERSION_TABLE, descriptions
+from .schema import VERSION_TABLE
 from .tables import Tables
 from .types import LongText
 

@@ -204,6 +204,11 @@ def test_dated_models_are_compared_after_the_champions_cutoff_and_judged_on_unse
         tmp_path, core_url, snapshot=snapshot, **dated | {"data": dated["data"] | {"exclude": ["contract"]}}
     )
     assert "It is worse than version 1" in churn(tmp_path, "retrain", "--as-of", "2025-12-01")
+    put_table(core_url, "history", history.drop(columns="region"))
+    write_project(tmp_path, core_url, snapshot=snapshot, **dated)
+    assert "not promoted. It cannot be compared with version 1" in churn(
+        tmp_path, "retrain", "--as-of", "2025-12-01"
+    )
 
     put_table(core_url, "history", months(12, drift_from=8))
     write_project(tmp_path, core_url, snapshot=snapshot, **dated)

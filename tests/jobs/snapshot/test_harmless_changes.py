@@ -68,7 +68,8 @@ def test_other_order_case_types_and_extra_columns(template, spark, any_url, tmp_
 
 def test_users_sql_with_postgresqls_own_syntax(template, spark, new_url, tmp_path, clean_scores):
     sql = """-- Who's in; as of :score_date
-        WITH base AS (SELECT * FROM tonight WHERE region NOT LIKE '%x' AND '12:30'::time > '09:00' AND E'\\'' <> $$:as_of$$)
+        WITH base AS (SELECT * FROM tonight WHERE region NOT LIKE '%x'
+            AND '12:30'::time > '09:00' AND E'\\'' <> $$:as_of$$)
         SELECT id::char(9), contract, region, tenure::smallint, complaints::numeric(9, 3), charges::real,
             autopay::int::boolean, paperless, (last_login || ' 12:00+00')::timestamptz AS last_login,
             ARRAY[1, 2] AS list, '{"a": 1}'::jsonb AS document, 'infinity'::date AS never, :score_date::text AS day
@@ -142,7 +143,8 @@ def test_ids_join_straight_back(template, spark, new_url, tmp_path, engine, id_t
 def test_a_change_of_id_type_is_refused_with_the_remedy(project):
     reconfigure(
         project,
-        snapshot="SELECT CAST(id AS INTEGER) AS id, contract, region, tenure, complaints, charges, autopay, paperless, last_login FROM tonight",
+        snapshot="SELECT CAST(id AS INTEGER) AS id, contract, region, tenure, complaints, charges, "
+        "autopay, paperless, last_login FROM tonight",
     )
     assert "is now integer, but our tables hold text ids. Cast it back" in churn(
         project.folder, "validate", status=3

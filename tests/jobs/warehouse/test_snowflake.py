@@ -11,9 +11,10 @@ import sqlalchemy as sa
 from churn_jobs.errors import LockHeld, UsageError
 from churn_jobs.project import Project
 from churn_jobs.warehouse.connection import Warehouse
+from churn_jobs.warehouse.dictionary import descriptions
 from churn_jobs.warehouse.engines.generic import run_sql
 from churn_jobs.warehouse.queries import Query
-from churn_jobs.warehouse.schema import create_tables, descriptions, open_tables
+from churn_jobs.warehouse.schema import create_tables, open_tables
 from tests.support.commands import churn
 
 URL = "snowflake://user:not-a-password@fake/shop/public"

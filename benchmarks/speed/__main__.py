@@ -1,0 +1,93 @@
+"""The whole `churn score` process beside its peers, PostgreSQL to PostgreSQL, with nothing else running.
+
+python -m benchmarks.speed DATA_FOLDER [--only CASE ...] [--url URL]
+"""
+
+import argparse
+import sys
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+from tests.support.servers import PostgreSQL
+
+from .measure import Timing, timed
+from .setup import Bench
+
+MILLION = 1_000_000
+CASES = {
+    "mlflow": lambda bench: peer(bench, "mlflow"),
+    "hand-tuned": lambda bench: peer(bench, "hand_tuned"),
+    "default": lambda bench: ours(bench, "default", MILLION),
+    "paper": lambda bench: ours(bench, "paper", MILLION),
+    "default-10k": lambda bench: ours(bench, "default", 10_000),
+    "default-history": lambda bench: ours(bench, "default", MILLION, nights_before=30),
+    "default-10m": lambda bench: ours(bench, "default", 10 * MILLION),
+}
+
+
+def ours(bench: Bench, preset: str, customers: int, nights_before: int = 0) -> Timing:
+    project = bench.project(preset, customers)
+    command = [sys.executable, "-m", "churn_jobs", "--project", str(project.folder), "--json-logs", "score"]
+    if nights_before:
+        timed(command)
+        bench.copy_night_into_history(project, nights_before)
+    bench.settle()
+    timing = timed(command)
+    if nights_before:
+        print(f"A filtered query on churn_current: {bench.time_filtered_query(project):.2f} s", flush=True)
+    return timing
+
+
+def peer(bench: Bench, name: str) -> Timing:
+    """The peers run the paper preset's own Keras net and LightGBM trees."""
+    model = next(bench.project("paper", MILLION).path("models").iterdir())
+    command = [
+        sys.executable,
+        "-m",
+        "benchmarks.speed.peers",
+        name,
+        bench.url,
+        bench.table(MILLION),
+        str(model),
+    ]
+    timed([*command, str(bench.folder / name), "--prepare"])
+    bench.settle()
+    return timed([*command, str(bench.folder / name)])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder that holds telecom.csv")
+    parser.add_argument("--only", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument(
+        "--url", help="an empty PostgreSQL database; by default a throwaway server is started"
+    )
+    parser.add_argument("--work", type=Path, help="with --url: keeps the trained projects between runs")
+    arguments = parser.parse_args()
+    with ExitStack() as stack:
+        if not arguments.url:
+            server = PostgreSQL()
+            stack.callback(server.remove)
+        folder = arguments.work or Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        bench = Bench(arguments.data / "telecom.csv", arguments.url or server.new_database(), folder)
+        timings = {}
+        for case in arguments.only:
+            timings[case] = CASES[case](bench)
+            print(case, timings[case], file=sys.stderr, flush=True)
+
+    print(
+        "| pipeline | seconds | against hand-tuned | against MLflow | peak GB | stages |\n" + "|---" * 6 + "|"
+    )
+    for case, timing in timings.items():
+        comparable = case in ("default", "paper")
+        ratios = [
+            f"{timings[other].seconds / timing.seconds:.1f}x" if comparable and other in timings else ""
+            for other in ("hand-tuned", "mlflow")
+        ]
+        stages = ", ".join(f"{name.lower()} {seconds:.1f}" for name, seconds in timing.stages.items())
+        print(f"| {case} | {timing.seconds:.1f} | {' | '.join(ratios)} | {timing.peak_gb:.1f} | {stages} |")
+
+
+if __name__ == "__main__":
+    main()

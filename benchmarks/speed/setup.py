@@ -1,0 +1,104 @@
+"""The warehouse and the trained projects that the speed benchmark runs on."""
+
+import time
+from pathlib import Path
+
+import sqlalchemy as sa
+import tomli_w
+
+from churn_jobs.load import load
+from churn_jobs.project import Project
+from churn_jobs.retrain import retrain
+from churn_jobs.warehouse.engines.generic import run_sql
+
+# Real customers' categories, with new ids and with every number redrawn, so that no two rows are alike.
+CUSTOMERS = """
+SELECT setseed(0);
+CREATE TABLE {table} AS
+SELECT substr(md5(n::text), 1, 5) || '-' || n AS "customerID", {categories}, months AS tenure,
+    round(monthly::numeric, 2)::float8 AS "MonthlyCharges",
+    round((monthly * months * (0.95 + 0.1 * random()))::numeric, 2)::float8 AS "TotalCharges"
+FROM (
+    SELECT n, source.*, least(72, greatest(1, tenure + floor(random() * 5)::int - 2)) AS months,
+        "MonthlyCharges" * (0.97 + 0.06 * random()) AS monthly
+    FROM generate_series(1, {customers}) AS n
+    JOIN (SELECT *, row_number() OVER () - 1 AS place FROM telecom) AS source ON place = n % 7043
+    OFFSET 0
+) AS drawn
+"""
+REDRAWN = ("customerID", "tenure", "MonthlyCharges", "TotalCharges", "Churn")
+
+
+class Bench:
+    def __init__(self, telecom: Path, url: str, folder: Path) -> None:
+        self.url, self.folder = url, folder
+        self.engine = sa.create_engine(url, isolation_level="AUTOCOMMIT", poolclass=sa.NullPool)
+        folder.mkdir(exist_ok=True)
+        load(folder, telecom, "telecom", url=url, replace=True)
+
+    def execute(self, sql: str) -> None:
+        with self.engine.connect() as connection:
+            run_sql(connection, sql)
+
+    def table(self, customers: int) -> str:
+        table, inspector = f"customers_{customers}", sa.inspect(self.engine)
+        if not inspector.has_table(table):
+            names = [column["name"] for column in inspector.get_columns("telecom")]
+            categories = ", ".join(f'"{name}"' for name in names if name not in REDRAWN)
+            self.execute(CUSTOMERS.format(table=table, categories=categories, customers=customers))
+            self.execute(f"VACUUM ANALYZE {table}")
+        return table
+
+    def project(self, preset: str, customers: int) -> Project:
+        """Trained on telecom.csv with default settings, and with nothing published yet."""
+        folder = self.folder / preset
+        (folder / "sql").mkdir(parents=True, exist_ok=True)
+        settings = {
+            "name": preset,
+            "warehouse": {"url": self.url, "schema": f"bench_{preset}"},
+            "data": {"id": "customerID", "label": "Churn", "positive": "Yes"},
+            # The paper's net costs the same to score however long it was trained.
+            "model": {"preset": preset, **({"epochs": 2} if preset == "paper" else {})},
+        }
+        (folder / "churn.toml").write_text(tomli_w.dumps(settings))
+        (folder / "sql/training.sql").write_text("SELECT * FROM telecom")
+        (folder / "sql/snapshot.sql").write_text(f"SELECT * FROM {self.table(customers)}")
+        project = Project.open(folder)
+        if not project.path("models").exists():
+            retrain(project)
+        self.execute(f"TRUNCATE {', '.join(table.fullname for table in _nightly_tables(project))}")
+        return project
+
+    def copy_night_into_history(self, project: Project, nights: int) -> None:
+        """Turn the one published night into as many earlier ones."""
+        for table in _nightly_tables(project):
+            columns = ", ".join(f'"{name}"' for name in table.c.keys()[1:])
+            self.execute(
+                f"CREATE TABLE one_night AS SELECT * FROM {table.fullname}; TRUNCATE {table.fullname}"
+            )
+            for days in range(nights, 0, -1):
+                self.execute(
+                    f"INSERT INTO {table.fullname} SELECT score_date - {days}, {columns} FROM one_night"
+                )
+            self.execute("DROP TABLE one_night")
+            self.execute(f"VACUUM ANALYZE {table.fullname}")
+
+    def time_filtered_query(self, project: Project) -> float:
+        view = project.warehouse.qualified("churn_current")
+        started = time.perf_counter()
+        self.execute(
+            f"SELECT * FROM {view} WHERE retention_flag AND risk_tier = 'critical' ORDER BY priority LIMIT 100"
+        )
+        return time.perf_counter() - started
+
+    def settle(self) -> None:
+        """So that no pipeline pays for the writes of the one before."""
+        self.execute("CHECKPOINT")
+
+
+def _nightly_tables(project: Project) -> list[sa.Table]:
+    return [
+        table
+        for table in project.tables.metadata.tables.values()
+        if "score_date" in table.primary_key.columns
+    ]

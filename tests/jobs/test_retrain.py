@@ -212,5 +212,6 @@ def test_dated_models_are_compared_after_the_champions_cutoff_and_judged_on_unse
 
     put_table(core_url, "history", months(12, drift_from=8))
     write_project(tmp_path, core_url, snapshot=snapshot, **dated)
+    churn(tmp_path, "score", "--date", "2025-08-29")
     churn(tmp_path, "score", "--date", "2025-09-28")
     assert "Retraining is due. Realised AUC for 2025-08-29" in churn(tmp_path, "status", status=1)

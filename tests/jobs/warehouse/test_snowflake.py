@@ -10,12 +10,14 @@ import sqlalchemy as sa
 
 from churn_jobs.errors import LockHeld, UsageError
 from churn_jobs.project import Project
+from churn_jobs.score import score
 from churn_jobs.warehouse.connection import Warehouse
 from churn_jobs.warehouse.dictionary import descriptions
 from churn_jobs.warehouse.engines.generic import run_sql
 from churn_jobs.warehouse.queries import Query
 from churn_jobs.warehouse.schema import create_tables, open_tables
 from tests.support.commands import churn
+from tests.support.projects import tonight, trained_project
 
 URL = "snowflake://user:not-a-password@fake/shop/public"
 DAY = dt.date(2026, 1, 1)
@@ -137,3 +139,17 @@ def test_load_replace_and_init(warehouse, tmp_path):
         {"id": "007", "day": DAY, "Monthly": 1.5},
         {"id": "7", "day": DAY, "Monthly": 2.0},
     ]
+
+
+@pytest.mark.slow
+def test_a_model_is_trained_and_a_night_published_twice(warehouse, tmp_path):
+    project = trained_project(tmp_path, URL)
+    for _ in range(2):
+        (night,) = score(project, [DAY])
+    current = read(warehouse, "SELECT * FROM churn_current")
+    assert sorted(current["customer_id"].to_pylist()) == sorted(tonight().id)
+    assert sum(current["retention_flag"].to_pylist()) == night.statuses["flagged"] > 0
+    assert (
+        read(warehouse, "SELECT status, error FROM churn_runs").to_pylist()
+        == [{"status": "succeeded", "error": None}] * 3
+    )

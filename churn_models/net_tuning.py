@@ -1,11 +1,12 @@
-"""Chooses the net's size, and whether it learns from SMOTE-ENN's rows. A tie goes to the cheaper choice."""
+"""Chooses the net's schedule and size, and whether it learns from SMOTE-ENN's rows."""
 
+from contextlib import suppress
 from dataclasses import replace
 from itertools import count
 
 import numpy as np
 
-from .arrays import Floats, sigmoid
+from .arrays import Floats, Mask, sigmoid
 from .calibration import Calibration
 from .errors import DataError
 from .hyperparameters import NetSettings
@@ -13,14 +14,14 @@ from .metrics import paired_auc_difference, point_metrics
 from .options import Progress, TrainingOptions
 from .recipe import Recipe
 from .rows import Rows
-from .splits import Split, customer_folds, tested
+from .splits import Split, customer_folds, sample, tested
 
-COMPARED_FOLDS = 2
+COMPARED_FOLDS, COMPARED_ROWS = 2, 200_000
 LEAST_AUC_GAIN = 0.0005  # on many rows even a trivial gain is significant, and size is paid for every night
 
 
 def smallest_net(rows: int, options: TrainingOptions) -> NetSettings:
-    """The penalty, not early stopping, holds back overfitting, so the epochs follow from the rows alone."""
+    """On the long schedule, which finds a few strong columns' bends and interactions."""
     return NetSettings(
         layout="embedded",
         kernel_size=3,
@@ -39,54 +40,86 @@ def smallest_net(rows: int, options: TrainingOptions) -> NetSettings:
     )
 
 
+def _gentle(net: NetSettings) -> NetSettings:
+    """Short and slow, for many weak columns: the long schedule silences those or learns their noise."""
+    epochs = min(net.epochs, max(net.epochs // 4, 3))
+    return replace(net, epochs=epochs, learning_rate=net.learning_rate / 3, sparsity=net.sparsity / 2)
+
+
 def tune_net(
     rows: Rows, recipe: Recipe, tree_margins: Floats, try_resampling: bool, progress: Progress
 ) -> tuple[Recipe, Floats]:
     """The chosen recipe, and its net's out-of-fold margins."""
-    splits = customer_folds(rows)
-    compared, rest = splits[:COMPARED_FOLDS], splits[COMPARED_FOLDS:]
-    seen = tested(compared)
-    labels, weights, customers = rows.labels[seen], rows.weights[seen], rows.customers[seen]
-    fits, started = len(splits) + len(compared) * (1 + try_resampling), count()
+    compared, rest = _divide_folds(rows)
+    judge = _Judge(rows, tested(compared), tree_margins)
+    fits, started = len(rest) + len(compared) * (3 + try_resampling), count()
 
-    def validate(candidate: Recipe, chosen: list[Split]) -> Floats:
+    def validate(candidate: Recipe, splits: list[Split]) -> Floats:
         margins = np.full(len(rows), np.nan)
-        for split in chosen:
+        for split in splits:
             progress("Tuning the net", next(started), fits)
             margins[split.test] = candidate.fit_net(rows.take(split.train)).margins(rows.matrix[split.test])
         return margins
 
-    def blend(margins: Floats) -> Floats:
-        both = np.stack([margins[seen], tree_margins[seen]])
-        return Calibration.fit(both, labels, weights).probabilities(both)["blend"]
-
-    def improves(challenger: Floats, holder: Floats) -> bool:
-        gain, low, _ = paired_auc_difference(
-            labels, blend(challenger), blend(holder), weights=weights, groups=customers
-        )
-        return low > 0 and gain > LEAST_AUC_GAIN
-
     margins = validate(recipe, compared)
+    gentle = replace(recipe, net=_gentle(recipe.net))
+    if judge.loss(gentle_margins := validate(gentle, compared)) < judge.loss(margins):
+        recipe, margins = gentle, gentle_margins
+
     larger = replace(recipe, net=replace(recipe.net, filters=16, units=16, grid=6, head_units=64))
-    if improves(larger_margins := validate(larger, compared), margins):
+    if judge.prefers(larger_margins := validate(larger, compared), margins):
         recipe, margins = larger, larger_margins
 
     if try_resampling:
-        try:
+        with suppress(DataError):  # too few churners for SMOTE-ENN, which settles the question
             resampled = validate(replace(recipe, resample=True), compared)
-        except DataError:  # too few churners are left for it, which settles the question
-            pass
-        else:
-            aucs = {
-                name: point_metrics(labels, sigmoid(own[seen]), weights=weights)["auc"]
-                for name, own in (("auc_with", resampled), ("auc_without", margins))
-            }
-            helps = aucs["auc_with"] > aucs["auc_without"] and improves(resampled, margins)
-            recipe, margins = (
-                replace(recipe, resample=helps, resampling_aucs=aucs),
-                resampled if helps else margins,
-            )
+            auc_with, auc_without = judge.auc(resampled), judge.auc(margins)
+            recipe = replace(recipe, resampling_aucs={"auc_with": auc_with, "auc_without": auc_without})
+            if auc_with > auc_without and judge.prefers(resampled, margins):
+                recipe, margins = replace(recipe, resample=True), resampled
 
-    margins = np.where(seen, margins, validate(recipe, rest))
+    others = validate(recipe, rest)
     progress("Tuning the net", fits, fits)
-    return recipe, margins
+    return recipe, np.where(np.isnan(others), margins, others)
+
+
+def _divide_folds(rows: Rows) -> tuple[list[Split], list[Split]]:
+    """The folds on which candidates are compared, and those that only the winner is fitted on."""
+    splits = customer_folds(rows)
+    compared, rest = splits[:COMPARED_FOLDS], splits[COMPARED_FOLDS:]
+    if np.ptp(rows.labels[tested(compared)]) == 0:
+        return splits, []
+    if len(rows) <= COMPARED_ROWS:
+        return compared, rest
+    sampled = np.isin(rows.source, sample(rows, COMPARED_ROWS).source)
+    return [Split(split.train & sampled, split.test) for split in compared], splits
+
+
+class _Judge:
+    """Compares nets by what they do for the blend, since that is what ships."""
+
+    def __init__(self, rows: Rows, seen: Mask, tree_margins: Floats) -> None:
+        self.seen, self.tree_margins = seen, tree_margins[seen]
+        self.labels, self.weights, self.customers = (
+            rows.labels[seen],
+            rows.weights[seen],
+            rows.customers[seen],
+        )
+
+    def auc(self, margins: Floats) -> float:
+        return point_metrics(self.labels, sigmoid(margins[self.seen]), weights=self.weights)["auc"]
+
+    def loss(self, margins: Floats) -> float:
+        return float(np.average((self._blend(margins) - self.labels) ** 2, weights=self.weights))
+
+    def prefers(self, challenger: Floats, holder: Floats) -> bool:
+        """Whether a costlier net is shown to be better."""
+        blends = self._blend(challenger), self._blend(holder)
+        gain, low, _ = paired_auc_difference(
+            self.labels, *blends, weights=self.weights, groups=self.customers
+        )
+        return low > 0 and gain > LEAST_AUC_GAIN
+
+    def _blend(self, margins: Floats) -> Floats:
+        both = np.stack([margins[self.seen], self.tree_margins])
+        return Calibration.fit(both, self.labels, self.weights).probabilities(both)["blend"]

@@ -5,13 +5,13 @@ from typing import Self
 
 import numpy as np
 
-from .arrays import Floats
+from .arrays import Floats, Mask
 from .calibration import Calibration
 from .metrics import best_f1_threshold
 from .rows import Rows
 from .splits import newest_period
 
-FEWEST_RECENT = 100  # rows of the rarer class
+FEWEST_RECENT = 100  # rows of each class
 
 
 @dataclass(frozen=True)
@@ -22,11 +22,8 @@ class OperatingPoints:
 
     @classmethod
     def fit(cls, rows: Rows, margins: Floats) -> Self:
-        """Rows with NaN margins are skipped. Dated rows count only if recent, when enough of them are."""
-        chosen = ~np.isnan(margins).any(axis=0)
-        recent = chosen & newest_period(rows)
-        if np.bincount(rows.labels[recent], minlength=2).min() >= FEWEST_RECENT:
-            chosen = recent
+        """Rows with NaN margins are skipped, and of dated rows only the recent ones count."""
+        chosen = _recent(rows, ~np.isnan(margins).any(axis=0))
         margins, labels, weights = margins[:, chosen], rows.labels[chosen], rows.weights[chosen]
         calibration = Calibration.fit(margins, labels, weights)
         probabilities = calibration.probabilities(margins)
@@ -36,6 +33,14 @@ class OperatingPoints:
         return cls(
             calibration, thresholds, _tier_cutoffs(probabilities["blend"], thresholds["blend"], weights)
         )
+
+
+def _recent(rows: Rows, known: Mask) -> Mask:
+    """The newest period, reaching further back until it holds enough of each class."""
+    if rows.dates is None:
+        return known
+    starts = [np.sort(rows.dates[known & (rows.labels == label)])[-FEWEST_RECENT:][0] for label in (0, 1)]
+    return np.asarray(known & (rows.dates >= min(*starts, rows.dates[newest_period(rows)].min())))
 
 
 def _tier_cutoffs(probabilities: Floats, threshold: float, weights: Floats) -> dict[str, float]:

@@ -5,7 +5,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from churn_models import DataError, TrainingOptions, net_model, recipe, train, training, tree_tuning, tuning
+from churn_models import (
+    DataError,
+    TrainingOptions,
+    net_model,
+    net_tuning,
+    recipe,
+    train,
+    training,
+    tree_tuning,
+    tuning,
+)
 from churn_models.hyperparameters import NetSettings
 from churn_models.metrics import point_metrics
 from churn_models.splits import fold_of
@@ -59,6 +69,7 @@ def small_paper_net(monkeypatch):
 )
 def test_no_choice_sees_the_labels_that_are_reported_on(options, monkeypatch):
     monkeypatch.setattr(tree_tuning, "SEARCH_ROWS", 1500)  # so that the path for large data runs too
+    monkeypatch.setattr(net_tuning, "COMPARED_ROWS", 1500)
     rows = rows_of(FRAME, LABELS, ids=IDS)
     reported = np.sort(rows.source[fold_of(rows) == 0])
     flipped = np.where(np.isin(IDS, reported), 1 - LABELS, LABELS)

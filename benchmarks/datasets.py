@@ -1,0 +1,33 @@
+"""The public churn files, read from a folder that the caller names. None of them is in the project."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class Source:
+    label: str
+    positive: str | int
+    id: str | None
+    not_features: tuple[str, ...] = ()
+
+
+SOURCES = {
+    "telecom": Source("Churn", "Yes", "customerID"),
+    "bank": Source("Exited", 1, "CustomerId", ("RowNumber", "Surname")),
+    "credit_card": Source("Attrition_Flag", "Attrited Customer", "CLIENTNUM", ("Naive_Bayes_",)),
+    "insurance": Source("labels", 1, None),
+    "orange_telecom": Source("Churn?", "True.", "Phone"),
+}
+
+
+def load(folder: Path, name: str) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
+    """Features, 0/1 labels and ids. Peers have no leak guard, so the known non-features go here."""
+    source = SOURCES[name]
+    frame = pd.read_csv(folder / f"{name}.csv", na_values=[" "])
+    labels = (frame.pop(source.label) == source.positive).to_numpy(dtype=int)
+    ids = frame.pop(source.id).to_numpy() if source.id else np.arange(len(frame))
+    return frame[[column for column in frame if not column.startswith(source.not_features)]], labels, ids

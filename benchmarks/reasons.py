@@ -1,0 +1,67 @@
+"""How well the reasons, which explain the trees, hold for the blend that is published.
+
+python -m benchmarks.reasons DATA_FOLDER [--sets telecom bank]
+"""
+
+import argparse
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from churn_models import Bundle
+from churn_models.arrays import logit
+
+from .cells import cell, print_table
+from .datasets import SOURCES, load
+from .quality import bundle_folder, fit_ours, folds
+
+CUSTOMERS, ORDERS = 150, 200
+
+
+def blend_shapley(bundle: Bundle, row: np.ndarray, background: np.ndarray, seed: int) -> np.ndarray:
+    """Turn random other customers into this one, a column at a time in random order, and credit each step."""
+    random, columns = np.random.default_rng(seed), len(row)
+    turn = random.random((ORDERS, columns)).argsort(axis=1)
+    others = background[random.integers(len(background), size=ORDERS)]
+    mixed = np.where(turn[:, None, :] < np.arange(columns + 1)[:, None], row, others[:, None, :])
+    risks = bundle.predict(mixed.reshape(-1, columns))["churn_probability"].to_numpy().clip(1e-12, 1 - 1e-12)
+    return np.take_along_axis(np.diff(logit(risks).reshape(ORDERS, -1)), turn, axis=1).mean(axis=0)
+
+
+def agreement(folder: Path, name: str) -> list[str]:
+    cell(f"quality/{name}-default-0", partial(fit_ours, folder, name, 0))
+    bundle = Bundle.load(bundle_folder(name, 0), threads=1)
+    frame, labels, _ = load(folder, name)
+    matrix = bundle.encoder.transform(frame.iloc[folds(labels)[0][1]])
+    flagged = matrix[bundle.predict(matrix)["churn_probability"] >= bundle.threshold][:CUSTOMERS]
+    reasons, _ = bundle.top_reasons(flagged)
+    blend = np.array([blend_shapley(bundle, row, matrix, seed) for seed, row in enumerate(flagged)])
+    leading = np.argsort(-blend, axis=1)[:, :3]
+    shares = (
+        reasons[:, 0] == leading[:, 0],
+        (reasons[:, :1] == leading).any(axis=1),
+        (np.take_along_axis(blend, reasons, axis=1) > 0)[reasons >= 0],
+    )
+    return [name, str(len(flagged)), *(f"{share.mean():.0%}" for share in shares)]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder that holds telecom.csv and the others")
+    parser.add_argument("--sets", nargs="+", choices=SOURCES, default=list(SOURCES))
+    arguments = parser.parse_args()
+    header = [
+        "data",
+        "customers",
+        "first reason is the blend's first",
+        "is in its top three",
+        "reasons that raise it",
+    ]
+    print_table(
+        "Reasons against the blend", header, [agreement(arguments.data, name) for name in arguments.sets]
+    )
+
+
+if __name__ == "__main__":
+    main()

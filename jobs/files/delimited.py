@@ -42,9 +42,10 @@ def read_delimited(path: Path, options: ReadOptions, notes: Notes) -> Source:
     elif delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
         raise UsageError("--delimiter takes one character, or one of the words tab, space and aligned.")
     else:
-        sniffed, escape = _sniff(head)
+        sniffed, backslashes = _sniff(head)
         delimiter = delimiter or sniffed
-        rows = _rows(itertools.chain(head, lines), delimiter, escape)
+        lines = itertools.chain(head, lines)
+        rows = _rows(map(_unescape, lines) if backslashes else lines, delimiter)
 
     source = read_grid(rows, options, notes, writes_points=delimiter == ",")
     if len(source.names) == 1 and options.delimiter is None and re.search(r"[\s;,|]", source.names[0]):
@@ -88,8 +89,8 @@ def _head(lines: Iterator[str]) -> list[str]:
     return head
 
 
-def _sniff(head: list[str]) -> tuple[str, str | None]:
-    """The delimiter, and the escape character if quotes are not simply doubled."""
+def _sniff(head: list[str]) -> tuple[str, bool]:
+    """The delimiter, and whether quotes are escaped by backslashes."""
     dialects = [(0, ",", "")]  # if nothing fits, reading names the line that is at fault
     with tempfile.TemporaryDirectory() as folder, duckdb.connect() as database:
         sample = Path(folder, "sample.csv")
@@ -99,11 +100,16 @@ def _sniff(head: list[str]) -> tuple[str, str | None]:
             with suppress(duckdb.Error):
                 dialects += database.execute(_SNIFF, [str(sample), lenient]).fetchall()
     _, delimiter, escape = max(dialects, key=lambda dialect: dialect[0])
-    return delimiter, escape if escape == "\\" else None
+    return delimiter, escape == "\\"
 
 
-def _rows(lines: Iterable[str], delimiter: str, escape: str | None) -> Iterator[Row]:
-    reader = csv.reader(lines, delimiter=delimiter, escapechar=escape, skipinitialspace=True, strict=True)
+def _unescape(line: str) -> str:
+    """The reader's own `escapechar` would also eat the backslash of a path, or of MySQL's NULL."""
+    return re.sub(r'\\(["\\])', lambda escaped: '""' if escaped[1] == '"' else escaped[1], line)
+
+
+def _rows(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     start = 1
     try:
         for cells in reader:

@@ -34,7 +34,8 @@ def find_header(rows: list[Row]) -> Row:
         )
     header = max(above_data, key=lambda row: filled(row[1]))
     rival = above_data[0]
-    if rival is not header and filled(rival[1]) > 2:
+    is_all_words = len(above_data) == len(wide)  # so the fuller row may well be a customer's
+    if rival is not header and (is_all_words or filled(rival[1]) > 2):
         raise UsageError(
             f"The header could be line {rival[0]} or line {header[0]}. Say which with --header-row."
         )

@@ -53,8 +53,8 @@ def read_file(path: Path, options: ReadOptions, folder: Path, progress: Progress
 
 
 def _open(path: Path, options: ReadOptions, notes: Notes) -> Source:
-    if not path.exists() or path.is_dir():
-        raise UsageError(f"There is no file {path}. Check the path.")
+    if not path.is_file():
+        raise UsageError(f"{path} is not a file. Check the path.")
     suffix = path.suffix.lower()
     if suffix in {".json", ".jsonl", ".ndjson", ".xml", ".zip"}:
         raise UsageError(f"{suffix} files cannot be loaded. Give a CSV, Parquet or Excel file.")

@@ -89,6 +89,16 @@ def test_a_doubt_names_the_option_that_settles_it(read, content, option, value):
     assert read(content, **{option: value})[0] == VALUES
 
 
+def test_a_customer_is_not_taken_for_the_header_in_a_file_of_words(read):
+    with pytest.raises(UsageError, match="line 1 or line 2"):
+        read("id,,city\nx,y,Paris\nz,w,Rome\n")
+
+
+def test_backslashes_escape_quotes_and_nothing_else(read):
+    table, _ = read('note,n\n"say \\"hi\\"",\\N\nC:\\x,3\nb,4\n')
+    assert table == {"note": ['say "hi"', "C:\\x", "b"], "n": [None, 3, 4]}
+
+
 def test_a_file_with_no_header(read):
     with pytest.raises(UsageError, match="--header-row 0"):
         read(BODY)

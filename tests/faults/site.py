@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pandas as pd
@@ -88,8 +88,6 @@ class Site:
         customers = tonight(CUSTOMERS)
         logins = pd.to_datetime(customers.last_login) + (self.first_date - TRAINED_AS_OF)
         put_table(url, "tonight", customers.assign(last_login=logins.dt.strftime("%F")))
-        self.reader = Reader(self.project.warehouse.url, CUSTOMERS)
-        self.reader.start()
 
     def start(self, *arguments, program=(sys.executable, "-m", "churn_jobs"), env=None):
         self.jobs.append(Job([*program, "--project", str(self.folder), *map(str, arguments)], env or {}))
@@ -143,14 +141,18 @@ class Site:
         assert self.staging() == set()
         self.assert_whole()
 
-    def end_jobs(self):
-        while self.jobs:
-            self.jobs.pop().end()
-
-    def close(self):
-        self.end_jobs()
-        self.reader.done.set()
-        self.reader.join()
-        self.project.warehouse.close()
+    @contextmanager
+    def watched(self):
+        """With a reader on it. No job outlives the block."""
+        self.reader = Reader(self.project.warehouse.url, CUSTOMERS)
+        self.reader.start()
+        try:
+            yield self
+        finally:
+            while self.jobs:
+                self.jobs.pop().end()
+            self.reader.done.set()
+            self.reader.join()
+            self.project.warehouse.close()
         print(f"{self.reader.engine.name}: {self.reader.reads} reads, slowest {self.reader.slowest:.2f} s")
         assert self.reader.complaints == []

@@ -66,6 +66,8 @@ def test_a_full_disk_leaves_the_night_before(url_on_small_disk, small_disk, new_
     site.assert_published(site.score())
     shown = site.reader.sees()
     for moment in ("INSERT INTO churn_runs", "Checking", "half of churn_scores"):
+        # SQLite's log keeps the room that it once took, which could hold a whole night.
+        site.project.warehouse.dialect.after_erasure(site.project.warehouse)
         job = site.score_until(moment)
         fill(small_disk / "ballast")
         site.resume()

@@ -77,6 +77,13 @@ def is_dated(kind: pa.DataType) -> bool:
 
 
 def plain(array: pa.Array) -> pa.Array:
+    """Without dictionary encoding, and with a length of time as a number of days."""
+    if pa.types.is_duration(array.type):
+        return pa.array(array.to_pandas() / pd.Timedelta(days=1))
+    if pa.types.is_interval(array.type):
+        spans = array.to_pylist()
+        days = [span and 30 * span.months + span.days + span.nanoseconds / 86_400e9 for span in spans]
+        return pa.array(days, pa.float64())
     return array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
 
 
@@ -84,12 +91,12 @@ def as_text(array: pa.Array) -> pa.Array:
     """Values as text, with 7, 7.0 and NUMERIC 7.00 all written "7"."""
     array = plain(array)
     if pa.types.is_binary(array.type) or pa.types.is_large_binary(array.type):
-        return pa.array([None if value is None else value.hex() for value in array.to_pylist()], pa.string())
+        return pa.array([_bytes_as_text(value) for value in array.to_pylist()], pa.string())
     if pa.types.is_nested(array.type) or isinstance(array.type, pa.BaseExtensionType):
         return as_array(array.to_pylist()).cast(pa.string())
     text = array.cast(pa.string())
     if pa.types.is_decimal(array.type) and array.type.scale > 0:
-        return pc.replace_substring_regex(text, r"\.?0+$", "")
+        return pc.replace_substring_regex(text, r"^(0)E-\d+$|(\.\d*[1-9])0+$|\.0+$", r"\1\2")
     if pa.types.is_floating(array.type):
         # Arrow writes large whole floats with an exponent.
         numbers = array.to_numpy(zero_copy_only=False)
@@ -97,6 +104,12 @@ def as_text(array: pa.Array) -> pa.Array:
         integers = pa.array(np.where(whole, numbers, 0).astype(np.int64)).cast(pa.string())
         return pc.if_else(whole, integers, pc.if_else(np.isnan(numbers), None, text))
     return text
+
+
+def _bytes_as_text(value: bytes | None) -> str | None:
+    if value is None:
+        return None
+    return str(value[0]) if len(value) == 1 else value.hex()  # MySQL's BIT(1) is a boolean in one byte
 
 
 def distinct(array: pa.Array) -> tuple[pa.Array, pa.Array]:

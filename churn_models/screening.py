@@ -17,7 +17,7 @@ SAMPLE_ROWS = 100_000
 # An honest column can rank well, as "contract ends this month" does. It cannot also be nearly always right.
 LEAK_AUC, LEAK_PRECISION = 0.97, 0.8
 # A group "holds only churners" when they are this many times likelier to be in it than those who stayed.
-PURE_RATIO, PURE_MIN_ROWS = 200, 20
+PURE_RATIO, FUTURE_RATIO, PURE_MIN_ROWS = 200, 6, 20
 LEAKING_SHARE_BY_VALUE, LEAKING_SHARE_BY_EMPTINESS = 0.4, 0.1
 # Levels per customer. Between the two, a column stays only if it predicts for customers it has not seen.
 MANY_LEVELS, NEAR_UNIQUE, FEW_LEVELS = 0.2, 0.8, 50
@@ -66,6 +66,8 @@ def _objection(values: Floats, kind: str, churned: Mask, customers: NDArray[np.u
     for group, state in ((empty, "empty"), (~empty, "filled in")):
         if _only_churners(group, churned, LEAKING_SHARE_BY_EMPTINESS):
             return f"it gives the label away: it is {state} only for customers who churned"
+    if _marks_future_churners(~empty, churned, customers):
+        return "it gives the label away: it is filled in on every row of the customers who go on to churn"
     risk = _risk_from_column(values, kind, churned, half=customers % 2 == 0)
     auc = roc_auc_score(churned, risk)
     if auc >= LEAK_AUC and average_precision_score(churned, risk) >= LEAK_PRECISION:
@@ -93,6 +95,22 @@ def _only_churners(group: Mask, churned: Mask, least_share: float) -> bool:
     # Half a row is added, so that a handful of stayers cannot make a group look pure by luck.
     stayers = (group[~churned].sum() + 0.5) / (~churned).sum()
     return bool(caught.sum() >= PURE_MIN_ROWS and caught.mean() >= max(least_share, PURE_RATIO * stayers))
+
+
+def _marks_future_churners(filled: Mask, churned: Mask, customers: NDArray[np.uint64]) -> bool:
+    """A column joined from today's customer table: filled in for a churner's earlier rows too, whose label is 0.
+
+    Some who never churn in these rows have it as well, having left since, so the ratio asked for is lower.
+    """
+    _, customer, rows = np.unique(customers, return_inverse=True, return_counts=True)
+    share_filled, ever_churned = np.bincount(customer, filled) / rows, np.bincount(customer, churned) > 0
+    if rows.mean() < 2 or ever_churned.all() or np.mean(share_filled % 1 != 0) > 0.005:
+        return False
+    caught = share_filled[ever_churned].mean()
+    return bool(
+        caught >= max(0.5, FUTURE_RATIO * share_filled[~ever_churned].mean())
+        and ever_churned.sum() >= PURE_MIN_ROWS
+    )
 
 
 def _risk_from_column(values: Floats, kind: str, churned: Mask, half: Mask) -> Floats:

@@ -12,7 +12,9 @@ from .frames import fold, is_dated, plain
 Kind = Literal["number", "date", "category"]
 
 # Text that means "no value" wherever it stands in a column of numbers or dates.
-BLANKS = frozenset({"", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n", "0000-00-00"})
+BLANKS = frozenset(
+    {"", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n", "0000-00-00", "0000-00-00 00:00:00"}
+)
 INFINITIES = frozenset({"inf", "+inf", "-inf", "infinity", "+infinity", "-infinity"})
 TRUTH = {
     **dict.fromkeys(("1", "true", "t", "yes", "y"), True),
@@ -72,17 +74,20 @@ def classify(values: pa.Array) -> TextType:
         return TextType("category")
 
     is_code = pc.any(pc.match_substring_regex(figures, r"^0\d")).as_py()  # 007 is not 7
+    strays = min(MAX_MARKERS - len(markers), len(figures) // 100)  # one "100+" among amounts is a marker too
     kind: Kind
     for kind, parse, notations in (("date", parse_dates, _DATE), ("number", parse_numbers, _NUMBER)):
         if kind == "number" and is_code:
             break
-        likely = [notation for notation in notations if parse(figures[:100], notation).null_count == 0]
+        likely = [notation for notation in notations if parse(figures[:100], notation).null_count <= strays]
         readings = {notation: parse(figures, notation) for notation in likely}
-        complete = [notation for notation, parsed in readings.items() if parsed.null_count == 0]
-        if complete:
-            differing = figures.filter(pc.not_equal(readings[complete[0]], readings[complete[-1]]))
+        unread = min((parsed.null_count for parsed in readings.values()), default=strays + 1)
+        if unread <= strays:
+            best = [notation for notation, parsed in readings.items() if parsed.null_count == unread]
+            differing = figures.filter(pc.not_equal(readings[best[0]], readings[best[-1]]))
             ambiguous = differing[0].as_py() if len(differing) else None
-            return TextType(kind, complete[0], markers, ambiguous, tuple(complete))
+            odd = map(fold, figures.filter(pc.is_null(readings[best[0]])).to_pylist())
+            return TextType(kind, best[0], (*markers, *sorted(odd)), ambiguous, tuple(best))
     return TextType("category")
 
 

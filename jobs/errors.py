@@ -29,7 +29,7 @@ class LockHeld(ChurnError):
 
 
 _secrets: set[str] = set()
-_QUOTED = re.compile(r"""(?<!\w)(".*"|'.*')""")
+_QUOTED_OR_NUMBER = re.compile(r"""(?<!\w)(["'].*|\d[\d.,-]{2,})""")
 _PASSWORD_IN_URL = re.compile(r"(://[^:/@\s]*:)\S+@")
 
 
@@ -54,7 +54,7 @@ def first_line(error: BaseException) -> str:
 
 def without_values(text: str) -> str:
     """Libraries quote the value that they choked on, and that value may be a customer's."""
-    return _QUOTED.sub("(value withheld)", text)
+    return _QUOTED_OR_NUMBER.sub("(value withheld)", text)
 
 
 def explain(error: BaseException) -> ChurnError:

@@ -38,6 +38,7 @@ def delete_night(project: Project, connection: sa.Connection, date: dt.date, *, 
     if entrants_too:
         members = project.tables.campaign
         connection.execute(members.delete().where(members.c.entered_on == date))
+        connection.execute(project.tables.replaced_flags.delete().filter_by(flagged_on=date))
 
 
 def mark_open_nights(project: Project, connection: sa.Connection) -> None:
@@ -67,7 +68,7 @@ def prune(project: Project) -> None:
     if settings.keep_days is None:
         return
     nights = published_from(project, dt.date.min)
-    latest = nights[-1].score_date
+    latest = min(nights[-1].score_date, project.today())  # a mistyped year must not age everything at once
     cutoff = latest - dt.timedelta(settings.keep_days)
     month_ends = {(night.score_date.year, night.score_date.month): night.score_date for night in nights}
     spared = set(month_ends.values()) if settings.keep_month_ends else set()

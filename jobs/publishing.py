@@ -13,7 +13,7 @@ from jinja2 import Environment, StrictUndefined
 from .history import delete_night, mark_open_nights, published_from
 from .project import Project
 from .retention.campaign import campaign_of
-from .retention.contacts import load_ids
+from .retention.contacts import load_ids, remember_contacts
 from .runs import Run
 from .snapshot.extract import Snapshot
 from .warehouse.types import now
@@ -36,10 +36,7 @@ def placement(project: Project, date: dt.date, *, backfill: bool) -> Placement:
     replaces = next((night for night in nights if night.score_date == date), None)
     is_latest = all(night.score_date == date for night in nights)
     if backfill or not is_latest:
-        # Nobody is contacted from these flags, but those contacted from the first ones still were.
-        return Placement(
-            replaces, is_latest, bool(replaces and replaces.live), replaces and replaces.campaign
-        )
+        return Placement(replaces, is_latest, live=False, campaign=replaces and replaces.campaign)
     live = date >= (project.settings.retention.campaign_start or date)
     return Placement(replaces, is_latest, live, campaign_of(project.settings) if live else None)
 
@@ -76,6 +73,8 @@ def publish(
 
     with warehouse.transaction() as connection:
         if place.replaces:
+            if place.replaces.live and not enrols:
+                remember_contacts(project, connection, date)
             delete_night(project, connection, date, entrants_too=enrols)
         for table in outputs:
             warehouse.write(connection, table, database.table(table.name).to_arrow_reader(BATCH_ROWS))
@@ -90,6 +89,8 @@ def publish(
                 data_date=snapshot.data_date,
                 customers=scored,
                 flagged=statuses.get("flagged", 0),
+                opted_out=snapshot.opted_out,
+                typical_value=snapshot.typical_value,
                 live=place.live,
                 campaign=place.campaign,
                 fingerprint=snapshot.fingerprint,

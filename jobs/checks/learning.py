@@ -17,9 +17,9 @@ from churn_models.columns import Column
 from .engine import Expectation
 
 SUITE_FILE = "expectations.json"
-PERIOD_ROWS, PERIODS = 100, 12
+PERIOD_ROWS, SEASONS = 100, np.timedelta64(366, "D")
 EVIDENCE_ROWS = 20  # expected rows of a kind, before finding none of them means something
-LEAST_PRESENT, LEAST_KNOWN, WARNING_MARGIN = 0.5, 0.7, 0.05
+LEAST_PRESENT, LEAST_KNOWN, LEAST_NONZERO, WARNING_MARGIN = 0.5, 0.7, 0.2, 0.05
 UNIT_FACTOR = 8  # below 10, 12, 60 and 100: the usual changes of unit
 MAJOR_LEVEL = 0.1
 
@@ -28,11 +28,12 @@ Rows = NDArray[np.intp]
 
 
 def recent_periods(dates: NDArray[np.datetime64] | None, rows: int) -> list[Rows]:
-    """The rows of each recent date, oldest first, as these are what a night looks like; or else all rows."""
+    """The rows of each date of the last year, oldest first: what a night looks like. Or else all rows."""
     if dates is not None:
         days, counts = np.unique(dates, return_counts=True)
         if counts[counts >= PERIOD_ROWS].sum() > rows / 2:
-            return [np.flatnonzero(dates == day) for day in days[counts >= PERIOD_ROWS][-PERIODS:]]
+            days = days[counts >= PERIOD_ROWS]
+            return [np.flatnonzero(dates == day) for day in days[days >= days[-1] - SEASONS]]
     return [np.arange(rows)]
 
 
@@ -48,10 +49,14 @@ def follows_the_calendar(values: Floats, periods: Sequence[Rows]) -> bool:
 def learn_column(column: Column, encoded: Floats, periods: Sequence[Rows]) -> Iterator[Expectation]:
     values = with_nan_for_missing(column, encoded)
     present = [values[rows][~np.isnan(values[rows])] for rows in periods]
-    share = min(len(known) / len(rows) for known, rows in zip(present, periods, strict=True))
-    if share == 0:
+    shares = np.array([len(known) / len(rows) for known, rows in zip(present, periods, strict=True)])
+    if not shares.any():
         return
-    learned = list(_presence(share))
+    # Empty dates before the column began, or after a failed load, say nothing of a normal night. Many do.
+    since_it_began = shares[np.flatnonzero(shares)[0] :]
+    is_expected = since_it_began[-1] > 0 and np.mean(since_it_began == 0) <= 0.25
+    learned = list(_presence(shares[shares > 0].min())) if is_expected else []
+    present = [known for known in present if len(known)]
     if not follows_the_calendar(values, periods):
         learned += _variety(column, present)
         if column.kind == "category":
@@ -169,6 +174,20 @@ def _scale(column: Column, values: Floats, present: Sequence[Floats]) -> Iterato
         max_value=far,
         mostly=0.8,
     )
+
+    if (nonzero := min(float(np.mean(known != 0)) for known in present)) >= 0.5:
+        cause = (
+            f"suddenly zero, where {nonzero:.0%} of training's values were not. Did a source fail to load?"
+        )
+        mostly = _down(nonzero * LEAST_NONZERO)
+        yield _expect(
+            "values_to_not_be_in_set",
+            "not_zero",
+            cause,
+            min_rows=2 * EVIDENCE_ROWS,
+            value_set=[0],
+            mostly=mostly,
+        )
 
     # Zeros are the same in any unit, and often the majority.
     sign = 1 if (values > 0).sum() >= (values < 0).sum() else -1

@@ -3,14 +3,17 @@
 import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 import sqlalchemy as sa
 
 from ..project import Project
+from ..settings import RetentionSettings
 from ..snapshot.extract import Snapshot
 from ..snapshot.source import newest_loaded
 from .engine import Check, Expectation, built_in_suite, judge, measure
+from .learning import EVIDENCE_ROWS
 
 RECENT_RUNS = 7
 ROWS_TO_JUDGE_SPREAD = 30
@@ -68,9 +71,25 @@ def check_night(project: Project, snapshot: Snapshot) -> list[Check]:
         "reasons": "; ".join(f"{reason}: {count:,}" for reason, count in list(snapshot.rejected.items())[:5]),
         "valueless_rows": snapshot.valueless_rows,
         "valueless_share": snapshot.valueless_rows / rows if rows and settings.retention.by_profit else None,
+        **_policy_figures(settings.retention, snapshot, sized[0] if sized else None),
         "identical": int(recent[0].fingerprint == snapshot.fingerprint) if recent else None,
     }
     return _judge_figures("night", figures)
+
+
+def _policy_figures(settings: RetentionSettings, snapshot: Snapshot, before: Any) -> dict[str, object]:
+    """The policy's columns need not be features, so they are judged against the night before."""
+    tonight, usual = snapshot.typical_value, before and before.typical_value
+    has_values = isinstance(settings.customer_value, str) and tonight and usual
+    has_opt_outs = settings.do_not_contact and snapshot.rows and before and before.opted_out >= EVIDENCE_ROWS
+    return {
+        "value_factor": max(tonight / usual, usual / tonight) if has_values and tonight else None,
+        "do_not_contact": settings.do_not_contact,
+        "opted_out": snapshot.opted_out,
+        "opt_outs_kept": snapshot.opted_out / snapshot.rows / (before.opted_out / before.customers)
+        if has_opt_outs
+        else None,
+    }
 
 
 def _unnamed_faults(snapshot: Snapshot, allowed_share: float) -> int:

@@ -16,7 +16,7 @@ from churn_models.values import as_dates
 from ..project import Project
 from ..retention.campaign import Treatments
 from ..snapshot.ids import read_ids
-from ..snapshot.labels import read_labels
+from ..snapshot.labels import LabelCensus, read_labels
 from ..snapshot.source import newest_loaded, require_columns
 from ..staging import scratch_database
 from ..warehouse.queries import Query
@@ -71,7 +71,7 @@ def _matured(project: Project, tonight: dt.date) -> tuple[Sequence[Any], dt.date
 
     if not any(closes(night) <= tonight for night in nights):
         return [], tonight
-    known_through = min(tonight, newest_loaded(project, tonight) or nights[-1].data_date or tonight)
+    known_through = min(tonight, newest_loaded(project, tonight) or nights[-1].data_date or project.today())
     nights = [night for night in nights if closes(night) <= known_through]
     if not (project.settings.data.date or project.optional_query("outcomes")):
         # An undated label says who has left by now, which fits a night only as its horizon ends.
@@ -94,8 +94,10 @@ def _labels(
         data.label: "data.label",
         **({date_column: "data.date"} if date_column else {}),
     }
+    census = LabelCensus(data)
     for batch in project.warehouse.stream(query, id_column=data.id, **dates):
         positions = require_columns(batch, query.name, named)
+        census.add(column_at(batch, positions[data.label]))
         day = as_dates(column_at(batch, positions[date_column]) if date_column else pa.nulls(batch.num_rows))
         labels = pa.table(
             {
@@ -106,6 +108,8 @@ def _labels(
         )
         usable = pc.and_(pc.is_valid(labels["customer_id"]), pc.is_valid(labels["churned"]))
         yield labels.filter(pc.and_(usable, pc.is_in(day, pa.array(days, pa.date32()))))
+    if len(census.counts) > 1:  # on one date, nobody need have left
+        census.verify()
 
 
 def _load(database: duckdb.DuckDBPyConnection, batches: Iterable[pa.Table]) -> None:

@@ -2,16 +2,18 @@
 
 import datetime as dt
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 import sqlalchemy as sa
 
-from churn_models.frames import column_at
+from churn_models.frames import column_at, stack
 from churn_models.values import as_dates
 
 from ..errors import UsageError
+from ..history import published_from
 from ..project import Project
 from ..snapshot.ids import ARROW_TYPES, as_ids
 from ..warehouse.queries import Query
@@ -28,29 +30,50 @@ def load_ids(
         database.from_arrow(pa.table({"customer_id": ids})).insert_into(name)
 
 
-def recently_contacted(project: Project, date: dt.date) -> Iterable[pa.Table]:
-    """In the cooldown days before `date`. That date itself is left out, so a re-run gives the same flags."""
-    settings = project.settings.retention
+def recently_contacted(project: Project, date: dt.date) -> Iterator[pa.Table]:
+    """In the cooldown days before `date`. Its own flags never count, so that a re-run gives the same ones."""
+    settings, tables = project.settings.retention, project.tables
     if not settings.cooldown_days:
-        return []
+        return
     first = date - dt.timedelta(settings.cooldown_days)
     if query := project.optional_query("contacts"):
-        return _real_contacts(project, query, first, date)
-    flags, published = project.tables.flags, project.tables.published
-    since = max(first, settings.campaign_start or first)
-    nights = sa.select(published.c.score_date).where(
-        published.c.live, published.c.score_date >= since, published.c.score_date < date
+        yield from _real_contacts(project, query, first, date)
+        return
+    since, replaced = max(first, settings.campaign_start or first), tables.replaced_flags
+    if dates := [
+        night.score_date for night in published_from(project, since) if night.live and night.score_date < date
+    ]:
+        yield from project.warehouse.stream_select(_chosen_on(project, dates))
+    yield from project.warehouse.stream_select(
+        sa.select(replaced.c.customer_id).where(replaced.c.flagged_on >= since, replaced.c.flagged_on < date)
     )
-    # The control group cools down too, to stay the mirror image of the flagged.
-    chosen = flags.c.status.in_(["flagged", "control"])
-    dates = [night.score_date for night in project.warehouse.rows(nights)]
-    select = sa.select(flags.c.customer_id).where(flags.c.score_date.in_(dates), chosen)
-    return project.warehouse.stream_select(select) if dates else []
+
+
+def remember_contacts(project: Project, connection: sa.Connection, date: dt.date) -> None:
+    """Before a past date's flags are replaced: the team acted on those, and will not on the new ones."""
+    chosen = _chosen_on(project, [date]).add_columns(project.tables.flags.c.score_date)
+    connection.execute(
+        project.tables.replaced_flags.insert().from_select(["customer_id", "flagged_on"], chosen)
+    )
+
+
+def _chosen_on(project: Project, dates: list[dt.date]) -> sa.Select[*tuple[Any, ...]]:
+    """The control group cools down too, to stay the mirror image of the flagged."""
+    flags = project.tables.flags
+    return sa.select(flags.c.customer_id).where(
+        flags.c.score_date.in_(dates), flags.c.status.in_(["flagged", "control"])
+    )
 
 
 def _real_contacts(project: Project, query: Query, first: dt.date, date: dt.date) -> Iterator[pa.Table]:
+    id_type, own_flags = project.tables.id_type, project.warehouse.stream_select(_chosen_on(project, [date]))
+    flagged_today = as_ids(column_at(stack(list(own_flags)), 0), id_type)
     for batch in project.warehouse.stream(query, id_column=project.settings.data.id, score_date=date):
+        ids = as_ids(column_at(batch, 0), id_type)
         days = as_dates(column_at(batch, 1)) if batch.num_columns > 1 else None
-        if days is None or days.null_count > batch.column(1).null_count:
-            raise UsageError(f"{query.name} must return the customer's id, and then the date of the contact.")
-        yield batch.filter(pc.and_(pc.greater_equal(days, first), pc.less(days, date)))
+        if days is None or days.null_count + ids.null_count > batch[0].null_count + batch[1].null_count:
+            raise UsageError(
+                f"{query.name} must return the customer's {id_type} id, and then the date of the contact."
+            )
+        recent = pc.and_(pc.greater_equal(days, first), pc.less_equal(days, date))
+        yield batch.filter(pc.and_not(recent, pc.and_(pc.equal(days, date), pc.is_in(ids, flagged_today))))

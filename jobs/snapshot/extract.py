@@ -42,6 +42,18 @@ SELECT source_row, customer_id,
 FROM repeats WHERE problem IS NULL AND (in_conflict OR is_copy)
 """
 
+_TOTALS = """
+SELECT
+    count(*),
+    count(*) - count(customer_value),
+    exp(avg(ln(CASE WHEN customer_value > 0 THEN customer_value END))),
+    count(*) FILTER (opted_out),
+    -- One row dated years ahead must not make a stale snapshot look fresh.
+    coalesce(max(data_date) FILTER (data_date <= $date + 1), max(data_date)),
+    sum(content)
+FROM hashed
+"""
+
 
 @dataclass(frozen=True)
 class Snapshot:
@@ -53,6 +65,8 @@ class Snapshot:
     rejected: dict[str, int]  # rows by reason
     repeated_rows: int
     valueless_rows: int
+    typical_value: float | None
+    opted_out: int
     data_date: dt.date | None
     fingerprint: str
 
@@ -143,12 +157,12 @@ def _spark_type(kind: pa.DataType) -> pa.DataType:
 def _take_stock(stager: Stager, database: duckdb.DuckDBPyConnection) -> Snapshot:
     database.read_parquet([str(path) for path in sorted(stager.rows_folder.iterdir())]).create_view("staged")
     database.execute(
-        "CREATE VIEW hashed AS SELECT source_row, customer_id, problem, data_date, customer_value, "
+        "CREATE VIEW hashed AS SELECT source_row, customer_id, problem, data_date, customer_value, opted_out, "
         "hash(*COLUMNS(* EXCLUDE (source_row, as_of, at_risk_from))) AS content FROM staged"
     )
     database.execute(_SET_ASIDE)
-    ((rows, valueless, data_date, fingerprint),) = database.sql(
-        "SELECT count(*), count(*) - count(customer_value), max(data_date), sum(content) FROM hashed"
+    ((rows, valueless, typical_value, opted_out, data_date, fingerprint),) = database.sql(
+        _TOTALS, params={"date": stager.date}
     ).fetchall()
     reasons = database.sql(
         "SELECT reason, count(*), bool_or(is_repeat) FROM rejected GROUP BY 1 ORDER BY 2 DESC, 1"
@@ -161,6 +175,8 @@ def _take_stock(stager: Stager, database: duckdb.DuckDBPyConnection) -> Snapshot
         rejected={reason: count for reason, count, _ in counts},
         repeated_rows=sum(count for _, count, is_repeat in counts if is_repeat),
         valueless_rows=valueless,
+        typical_value=typical_value,
+        opted_out=opted_out,
         data_date=data_date,
         fingerprint=f"{fingerprint or 0:x}",
     )

@@ -43,12 +43,17 @@ def same_type(found: IdType | None, recorded: IdType) -> bool:
 def read_ids(batch: pa.Table, position: int, recorded: IdType) -> pa.Array:
     """A query's id column in the recorded type, null where it holds no usable id."""
     found = id_type_of(batch, position)
-    if not same_type(found, recorded):
+    ids = as_ids(column_at(batch, position), recorded)
+    # SQLite lets a few blanks or words into an integer column, and they make its whole batch text.
+    has_strays = found == "text" and 0 < ids.null_count - batch.column(position).null_count <= max(
+        len(ids) / 10, 1
+    )
+    if not (same_type(found, recorded) or has_strays):
         raise DataRefused(
             f"The id column {batch.column_names[position]!r} is now {found}, but our tables hold {recorded} ids. "
             "Cast it back in the query, or start new tables in another warehouse.schema."
         )
-    return as_ids(column_at(batch, position), recorded)
+    return ids
 
 
 def as_ids(array: pa.Array, id_type: IdType) -> pa.Array:
@@ -56,7 +61,7 @@ def as_ids(array: pa.Array, id_type: IdType) -> pa.Array:
         return array.cast(pa.int64())
     text = as_text(array)
     if id_type in _NUMERIC:
-        whole = pc.match_substring_regex(text, r"^-?\d{1,38}(\.0*)?$")
+        whole = pc.match_substring_regex(text, r"^-?(0|[1-9]\d{0,37})(\.0*)?$")
         numbers = pc.replace_substring_regex(pc.if_else(whole, text, None), r"\.0*$", "").cast(
             ARROW_TYPES["decimal"]
         )

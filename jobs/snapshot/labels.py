@@ -58,7 +58,7 @@ class LabelCensus:
         if len(self.counts) > 2:
             raise DataRefused(
                 f"{has} {len(self.counts)} values ({counts}), and needs two. "
-                "Map them with CASE in sql/training.sql, using NULL for not known yet."
+                "Map them with CASE in the query, using NULL for not known yet."
             )
         if meaning(self.settings.positive or "true") not in self.counts:
             raise DataRefused(

@@ -105,6 +105,7 @@ class Stager:
         ids = read_ids(batch, positions[data.id], self.id_type)
         forgotten = self.forgotten.among(ids)
         churned = pc.fill_null(read_labels(source(data.label), data.positive), False)
+        opted_out = _is_set(source(retention.do_not_contact))
         data_dates = as_dates(source(data.date))
         if isinstance(retention.customer_value, str):
             values, value_faults = self._values(
@@ -114,21 +115,24 @@ class Stager:
         else:
             values = pa.repeat(pa.scalar(retention.customer_value, pa.float64()), size)
         causes = {FORGOTTEN: forgotten, f"{data.id}: no usable id": pc.is_null(ids), **faults}
+        if data.date in positions:
+            causes[f"{data.date}: no year-first date"] = pc.is_null(data_dates)
+        # Date columns count back from the row's own date, as they did in training.
+        as_of = pc.fill_null(data_dates, self.date)
         return pa.table(
             {
                 "source_row": np.arange(first_row, first_row + size),
                 "customer_id": pc.if_else(forgotten, None, ids),
                 "problem": _first_cause(causes, size),
                 "data_date": data_dates,
-                "as_of": pc.fill_null(
-                    data_dates, self.date
-                ),  # as in training, where rows had their own dates
+                "as_of": as_of,
                 "customer_value": values,
                 "at_risk_from": at_risk_from(
                     retention, self.threshold, values.to_numpy(zero_copy_only=False)
                 ),
                 "already_churned": churned,
-                "contactable": pc.invert(pc.or_(churned, _is_set(source(retention.do_not_contact)))),
+                "opted_out": opted_out,
+                "contactable": pc.invert(pc.or_(churned, opted_out)),
                 **{
                     f"segment{position}": pc.utf8_trim_whitespace(as_text(source(name)))
                     for position, name in enumerate(self.settings.monitoring.segments)

@@ -3,6 +3,7 @@
 import datetime as dt
 
 import numpy as np
+from numpy.typing import NDArray
 
 from churn_models.frames import column_at
 from churn_models.training import TrainingResult
@@ -16,8 +17,10 @@ from .history import History
 
 
 def attach(project: Project, history: History, result: TrainingResult, as_of: dt.date) -> None:
-    bundle, dates = result.bundle, history.dates
-    cleaned = bundle.encoder.clean(history.features).table
+    bundle, weights = result.bundle, history.weights
+    rows = _like_a_night(len(history.ids), weights)
+    cleaned = bundle.encoder.clean(history.features).table.take(rows)
+    dates = None if history.dates is None else history.dates[rows]
     periods = recent_periods(dates, cleaned.num_rows)
     suite: list[Expectation] = []
     profiles = {}
@@ -25,11 +28,17 @@ def attach(project: Project, history: History, result: TrainingResult, as_of: dt
         encoded = column.encode(column_at(cleaned, position), as_of if dates is None else dates)
         suite += learn_column(column, encoded, periods)
         profiles[column.name] = Profile.learn(column, encoded, periods)
-    scores = result.held_out["churn_probability"].to_numpy()
-    if dates is not None:
+    held_out = result.held_out
+    held_out = held_out.iloc[
+        _like_a_night(len(held_out), None if weights is None else weights[held_out["row"]])
+    ]
+    scores = held_out["churn_probability"].to_numpy()
+    if history.dates is not None:
         # Those came from a model of the older dates, whose scores can be spread unlike the shipped one's.
-        newest = result.held_out["row"].to_numpy()[:: 1 + len(scores) // 50_000]
-        encoded = bundle.encoder.encode(cleaned.take(newest), dates[newest])
+        newest = held_out["row"].to_numpy()[:: 1 + len(scores) // 50_000]
+        encoded = bundle.encoder.encode(
+            bundle.encoder.clean(history.features.take(newest)).table, history.dates[newest]
+        )
         scores = bundle.predict(encoded)["churn_probability"].to_numpy()
     score_profile = Profile.learn(SCORE, scores, [np.arange(len(scores))])
 
@@ -51,3 +60,11 @@ def attach(project: Project, history: History, result: TrainingResult, as_of: dt
         PROFILE_FILE: profiles_json(profiles, score_profile),
         CARD_FILE: card_markdown(bundle.card),
     }
+
+
+def _like_a_night(rows: int, weights: NDArray[np.float64] | None) -> NDArray[np.intp]:
+    """Row numbers, repeated by weight: a night has the contacted customers whom training had to skip."""
+    if weights is None:
+        return np.arange(rows)
+    totals = np.cumsum(weights)
+    return np.searchsorted(totals, (np.arange(rows) + 0.5) * totals[-1] / rows)

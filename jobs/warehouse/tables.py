@@ -48,6 +48,8 @@ class Tables:
             column("data_date", Day, "The newest data.date in the snapshot."),
             column("customers", Count, "Customers scored."),
             column("flagged", Count, "Customers flagged."),
+            column("opted_out", Count, "Rows marked do-not-contact."),
+            column("typical_value", Real, "The geometric mean of the positive customer values."),
             column(
                 "live", Flag, "Whether its flags stand for contacts: not a backfill, not before the campaign."
             ),
@@ -94,6 +96,12 @@ class Tables:
             column("reason_1", LongText, "The column and value that raise the risk most."),
             column("reason_2", LongText, "The second reason, if any."),
             column("reason_3", LongText, "The third reason, if any."),
+        )
+        self.replaced_flags = self._table(
+            "replaced_flags",
+            "One row per flagged or control customer of a live date that was replaced later. They still cool down.",
+            key("flagged_on", Day, "The date that they were chosen on."),
+            self._customer(),
         )
         self.reasons = self._table(
             "reasons",

@@ -137,3 +137,15 @@ def test_the_typing_rule(values, kind, notation):
 def test_dates_that_read_both_ways_are_refused():
     with pytest.raises(DataError, match="both day first and month first"):
         Encoder().fit(pd.DataFrame({"joined": ["01/02/2026", "03/04/2026"]}))
+
+
+def test_a_stray_value_among_many_numbers_is_a_marker():
+    found = classify(pa.array(["100+", *map(str, range(500))]))
+    assert (found.kind, found.markers) == ("number", ("100+",))
+
+
+def test_lengths_of_time_are_days_and_any_zero_is_no():
+    spans = pa.table({"a": [dt.timedelta(hours=36), None], "b": [pa.MonthDayNano([1, 2, 0]), None]})
+    np.testing.assert_array_equal(Encoder().fit(spans).transform(spans), [[1.5, 32], [np.nan, np.nan]])
+    for zero in (Decimal("0.000000000"), b"\x00"):
+        assert ENCODER.clean(pd.DataFrame([ROW | {"paper": zero}])).table["paper"].to_pylist() == ["No"]

@@ -60,3 +60,19 @@ def test_public_files(real_data, file, customer, label, positive, left_out):
     frame = pd.read_csv(real_data / f"{file}.csv")
     ids, labels = frame.pop(customer), frame.pop(label) == positive
     assert [name[:9] for name in screen(frame, labels, ids=ids)] == left_out
+
+
+def test_a_reason_joined_from_todays_table_is_caught_in_dated_history():
+    last_month = np.random.default_rng(1).geometric(0.04, 2000)
+    monthly_plan = (last_month <= 12) | (np.arange(2000) % 2 == 0)
+    rows = pd.DataFrame(
+        {
+            "id": customer,
+            "churned": month == last,
+            "reason": "Too dear" if last <= 14 else None,
+            "monthly_plan": "yes" if monthly_plan[customer] else None,
+        }
+        for customer, last in enumerate(last_month)
+        for month in range(1, min(last, 12) + 1)
+    )
+    assert list(screen(rows[["reason", "monthly_plan"]], rows.churned, ids=rows.id)) == ["reason"]

@@ -1,6 +1,7 @@
 """The usual mistakes each get a line or two with the cause and the remedy, and the documented exit status."""
 
 import json
+import re
 import subprocess
 import sys
 
@@ -65,6 +66,8 @@ def test_a_drivers_error_keeps_values_and_passwords_out(postgresql, template, sp
     line = failure(tmp_path, "validate")
     assert "invalid input syntax for type integer: (value withheld)" in line
     assert "year" not in read(project, "SELECT error FROM churn_runs").error[0]
+    for message in ('bad value "Jane Doe\nof 1 High Street"', "value 4111111111111111 is too large"):
+        assert not {"Jane", "4111"} & set(re.findall(r"\w{4}", str(explain(RuntimeError(message)))))
     keep_secret("p@ss word")
     assert "ss" not in str(explain(RuntimeError("bad dsn p%40ss%20word and p@ss word")))
 

@@ -13,6 +13,7 @@ from tests.support.commands import churn
 from tests.support.projects import (
     copy_of,
     current_scores,
+    execute,
     put_tonight,
     read,
     reconfigure,
@@ -182,3 +183,19 @@ def test_history_is_pruned_but_for_month_ends_and_flags(project):
 
     assert dates("churn_scores") == dates("churn_reasons") == ["01-31", "02-02", "02-03"]
     assert len(dates("churn_retention_flags")) == len(dates("churn_daily_summary")) == 5
+
+
+def test_a_mistyped_year_prunes_and_evaluates_nothing(project):
+    execute(project, "UPDATE churn_models SET horizon_days = 30")
+    ageless = "SELECT id, contract, region, tenure, complaints, charges, autopay, paperless, "
+    ageless += "date(:score_date, -(id % 90) || ' days') AS last_login FROM tonight"
+    project = reconfigure(project, snapshot=ageless, history={"keep_days": 9, "keep_month_ends": False})
+    list(score(project, [project.today(), dt.date(2072, 1, 2)]))
+    assert not read(project, "SELECT pruned, evaluated FROM churn_published").to_numpy().any()
+
+
+def test_a_blank_in_sqlites_integer_ids_is_one_rejected_row(template, spark, new_url, tmp_path):
+    project = copy_of(template, tmp_path, new_url("sqlite"), id_type="integer")
+    put_tonight(project, tonight().astype({"id": int}))
+    execute(project, "UPDATE tonight SET id = '' WHERE id = 900003")
+    assert "599 of 600" in churn(tmp_path, "score", "--date", DAY)

@@ -78,7 +78,9 @@ class PostgreSQL(Dialect):
 
         cursor: Any = connection.connection.cursor()
         with cursor:
-            cursor.execute("SET LOCAL DateStyle = ISO; SET LOCAL extra_float_digits = 3")
+            cursor.execute(
+                "SET LOCAL DateStyle = ISO; SET LOCAL IntervalStyle = iso_8601; SET LOCAL extra_float_digits = 3"
+            )
             cursor.execute(f"SELECT * FROM ({sql}) AS described LIMIT 0")
             reader = CopyReader(cursor.description, id_column)
             size = batch_rows(len(cursor.description))

@@ -1,6 +1,7 @@
 """Reads the CSV that PostgreSQL's COPY writes, typed by the query's own description."""
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
 import pyarrow as pa
@@ -17,6 +18,14 @@ _ARROW_TYPES = {
     **dict.fromkeys(("float4", "float8", "numeric"), pa.float64()),
 }
 _NAMES = {kind.oid: kind.name for kind in types}
+_DAYS_IN = {
+    "years": 360.0,
+    "months": 30.0,
+    "days": 1.0,
+    "hours": 1 / 24,
+    "minutes": 1 / 1440,
+    "seconds": 1 / 86400,
+}
 _ID_TYPES = {"numeric": "decimal", "uuid": "uuid"}
 
 
@@ -54,10 +63,26 @@ class CopyReader:
         )
 
 
+def _days(intervals: pa.Array) -> pa.Array:
+    """From the ISO 8601 style, such as P1Y2M3DT4H5M6.5S."""
+    fields = [rf"(?:(?P<{unit}>-?[\d.]+){unit[0].upper()})?" for unit in _DAYS_IN]
+    parts = pc.extract_regex(intervals, f"^P{''.join(fields[:3])}(?:T{''.join(fields[3:])})?$")
+    amounts = (pc.replace_substring_regex(pc.struct_field(parts, unit), "^$", "0") for unit in _DAYS_IN)
+    return reduce(
+        pc.add,
+        (
+            pc.multiply(amount.cast(pa.float64()), days)
+            for amount, days in zip(amounts, _DAYS_IN.values(), strict=True)
+        ),
+    )
+
+
 def _finish(column: pa.ChunkedArray, kind: str) -> pa.Array:
     array = column.combine_chunks()
     if kind == "bpchar":
         return pc.utf8_rtrim(array, " ")  # as PostgreSQL itself does when it compares CHAR(n) with text
+    if kind == "interval":
+        return _days(array)
     if kind not in ("date", "timestamp", "timestamptz"):
         return array
     exact = pa.date32() if kind == "date" else pa.timestamp("us", "UTC" if kind == "timestamptz" else None)

@@ -37,6 +37,8 @@ def upgrade() -> None:
         data_date=Day,
         customers=Count,
         flagged=Count,
+        opted_out=Count,
+        typical_value=Real,
         live=Flag,
         is_open=Flag,
         campaign=Word,
@@ -76,6 +78,7 @@ def upgrade() -> None:
         reason_2=LongText,
         reason_3=LongText,
     )
+    create("churn_replaced_flags", 2, flagged_on=Day, customer_id=Id)
     create(
         "churn_reasons",
         3,

@@ -27,6 +27,10 @@ BREAKAGES = {
         lambda rows: rows.assign(last_login="1970-01-01"),
         "last_login: suddenly constant",
     ),
+    "not_zero:charges": (
+        lambda rows: rows.assign(charges=rows.charges * (rows.index < 9)),
+        "charges: suddenly zero",
+    ),
     "scale:charges": (lambda rows: rows.assign(charges=rows.charges * 100), "dollars to cents"),
     "scale:tenure": (lambda rows: rows.assign(tenure=rows.tenure / 100), "tenure: its typical value"),
     "known_levels:contract": (lambda rows: rows.assign(contract=rows.contract.str[0]), "contract: recoded"),
@@ -217,3 +221,24 @@ def test_the_learned_suite_can_be_copied_and_overridden(project):
         project, *(item | {"severity": "warning"} for item in copied if item["meta"]["check"] == "scale")
     )
     assert "dollars to cents" in churn(project.folder, "validate", "--date", DAY)
+
+
+def test_the_policys_own_columns_are_checked_against_the_night_before(project):
+    rows = tonight().assign(opted_out=[1, 0, 0] * 200, revenue=120.0)
+    put_tonight(project, rows)
+    reconfigure(project, retention={"do_not_contact": "opted_out", "customer_value": "revenue"})
+    churn(project.folder, "score", "--date", DAY)
+    put_tonight(project, rows.assign(opted_out=None, revenue=12_000.0))
+    output = churn(project.folder, "validate", "--date", NEXT, status=3)
+    assert (
+        "opted_out: only 0 customers are marked" in output
+        and "revenue: its typical value is 100 times off" in output
+    )
+
+
+def test_an_unreadable_or_stray_date_cannot_hide_stale_data(project):
+    reconfigure(project, data={"date": "day", "horizon_days": 30})
+    put_tonight(project, tonight().assign(day="01.12.2025"))
+    assert "day: no year-first date: 600" in churn(project.folder, "validate", "--date", DAY, status=3)
+    put_tonight(project, tonight().assign(day=["2099-01-01"] + ["2025-12-01"] * 599))
+    assert "[fresh]" in churn(project.folder, "validate", "--date", DAY, status=3)

@@ -136,3 +136,12 @@ def test_real_contacts_take_the_place_of_flags(cooling):
     (project.folder / "sql/contacts.sql").write_text("SELECT who, day FROM calls")
     list(score(project, DAYS[1:2]))
     assert having(project, DAYS[1], "cooldown") == {reached} and long_ago in having(project, DAYS[1])
+
+
+def test_replacing_an_earlier_date_keeps_who_was_really_contacted(cooling):
+    project = cooling()
+    list(score(project, DAYS[:2]))
+    contacted = having(project, DAYS[0]) | having(project, DAYS[1])
+    list(score(cooling(max_contacts=3), DAYS[:1], replace=True))
+    list(score(project, DAYS[2:3]))
+    assert len(having(project, DAYS[0])) == 3 and having(project, DAYS[2], "cooldown") == contacted

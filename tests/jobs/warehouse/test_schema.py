@@ -118,3 +118,9 @@ def test_views_keep_their_grants_through_an_upgrade(postgresql, tmp_path):
     tables = open_tables(warehouse, "shop")
     assert warehouse.row(sa.select(tables.project)).layout != "old"
     assert warehouse.row(sa.text("SELECT has_table_privilege('pg_monitor', 'churn_current', 'SELECT')"))[0]
+
+
+def test_postgresqls_intervals_are_read_as_days(postgresql, tmp_path):
+    sql = "SELECT span::interval FROM (VALUES ('1 year 2 mons 3 days 12:00'), ('-36 min'), ('0'), (NULL)) AS v (span)"
+    (table,) = Warehouse(postgresql.new_database(), folder=tmp_path).stream(Query("q", sql))
+    assert table["span"].to_pylist() == [423.5, pytest.approx(-0.025), 0, None]

@@ -20,10 +20,10 @@ WITH at_risk AS (
 line AS (
     SELECT
         source_row,
-        count(*) FILTER (NOT held_out) OVER (
-            ORDER BY coalesce(expected_profit, churn_probability) DESC, customer_id
-            ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
-        ) + 1 AS place
+        -- A sum, because a filtered count over a window is forty times slower.
+        (sum((NOT held_out)::INT) OVER (
+            ORDER BY coalesce(expected_profit, churn_probability) DESC, customer_id ROWS UNBOUNDED PRECEDING
+        ) + held_out::INT)::BIGINT AS place
     FROM at_risk
     WHERE barred IS NULL
 )

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 import pytest
-from ruamel.yaml import YAML
+import yaml
 
 from churn_jobs.cli import main
 from churn_jobs.settings import Settings
@@ -25,7 +25,7 @@ def shell_blocks(page):
 def test_the_tables_page_and_the_dbt_sources_come_from_the_dictionary(tmp_path):
     page = (ROOT / "docs/reference/tables.md").read_text()
     assert page == churn(tmp_path, "dictionary")
-    (source,) = YAML(typ="safe").load(churn(tmp_path, "dictionary", "--format", "dbt", "--schema", "a: b"))[
+    (source,) = yaml.safe_load(churn(tmp_path, "dictionary", "--format", "dbt", "--schema", "a: b"))[
         "sources"
     ]
     assert source["schema"] == "a: b"

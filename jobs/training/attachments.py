@@ -67,4 +67,4 @@ def _like_a_night(rows: int, weights: NDArray[np.float64] | None) -> NDArray[np.
     if weights is None:
         return np.arange(rows)
     totals = np.cumsum(weights)
-    return np.searchsorted(totals, (np.arange(rows) + 0.5) * totals[-1] / rows)
+    return np.asarray(np.searchsorted(totals, (np.arange(rows) + 0.5) * totals[-1] / rows))

@@ -23,12 +23,23 @@ CASES = {
     "default-10k": lambda bench: ours(bench, "default", 10_000),
     "default-history": lambda bench: ours(bench, "default", MILLION, nights_before=30),
     "default-10m": lambda bench: ours(bench, "default", 10 * MILLION),
+    "retrain-10k": lambda bench: retraining(bench, 10_000),
+    "retrain-1m": lambda bench: retraining(bench, MILLION),
 }
+
+
+def churn(folder: Path, job: str) -> list[str]:
+    return [sys.executable, "-m", "churn_jobs", "--project", str(folder), "--json-logs", job]
+
+
+def retraining(bench: Bench, rows: int) -> Timing:
+    folder = bench.untrained_project(f"retrain_{rows}", "default", bench.table(rows, labelled=True))
+    return timed(churn(folder, "retrain"))
 
 
 def ours(bench: Bench, preset: str, customers: int, nights_before: int = 0) -> Timing:
     project = bench.project(preset, customers)
-    command = [sys.executable, "-m", "churn_jobs", "--project", str(project.folder), "--json-logs", "score"]
+    command = churn(project.folder, "score")
     if nights_before:
         timed(command)
         bench.copy_night_into_history(project, nights_before)

@@ -40,28 +40,34 @@ class Bench:
         with self.engine.connect() as connection:
             run_sql(connection, sql)
 
-    def table(self, customers: int) -> str:
-        table, inspector = f"customers_{customers}", sa.inspect(self.engine)
+    def table(self, customers: int, *, labelled: bool = False) -> str:
+        table, inspector = f"customers_{customers}{'_labelled' * labelled}", sa.inspect(self.engine)
         if not inspector.has_table(table):
             names = [column["name"] for column in inspector.get_columns("telecom")]
-            categories = ", ".join(f'"{name}"' for name in names if name not in REDRAWN)
+            categories = (
+                ", ".join(f'"{name}"' for name in names if name not in REDRAWN) + ', "Churn"' * labelled
+            )
             self.execute(CUSTOMERS.format(table=table, categories=categories, customers=customers))
             self.execute(f"VACUUM ANALYZE {table}")
         return table
 
-    def project(self, preset: str, customers: int) -> Project:
-        """Trained on telecom.csv with default settings, and with nothing published yet."""
-        folder = self.folder / preset
+    def untrained_project(self, name: str, preset: str, history: str) -> Path:
+        folder = self.folder / name
         (folder / "sql").mkdir(parents=True, exist_ok=True)
         settings = {
-            "name": preset,
-            "warehouse": {"url": self.url, "schema": f"bench_{preset}"},
+            "name": name,
+            "warehouse": {"url": self.url, "schema": f"bench_{name}"},
             "data": {"id": "customerID", "label": "Churn", "positive": "Yes"},
             # The paper's net costs the same to score however long it was trained.
             "model": {"preset": preset, **({"epochs": 2} if preset == "paper" else {})},
         }
         (folder / "churn.toml").write_text(tomli_w.dumps(settings))
-        (folder / "sql/training.sql").write_text("SELECT * FROM telecom")
+        (folder / "sql/training.sql").write_text(f"SELECT * FROM {history}")
+        return folder
+
+    def project(self, preset: str, customers: int) -> Project:
+        """Trained on telecom.csv with default settings, and with nothing published yet."""
+        folder = self.untrained_project(preset, preset, "telecom")
         (folder / "sql/snapshot.sql").write_text(f"SELECT * FROM {self.table(customers)}")
         project = Project.open(folder)
         if not project.path("models").exists():

@@ -23,7 +23,7 @@ class OperatingPoints:
     @classmethod
     def fit(cls, rows: Rows, margins: Floats) -> Self:
         """Rows with NaN margins are skipped, and of dated rows only the recent ones count."""
-        chosen = _recent(rows, ~np.isnan(margins).any(axis=0))
+        chosen = _recent(rows, ~np.isnan(margins[0]))
         margins, labels, weights = margins[:, chosen], rows.labels[chosen], rows.weights[chosen]
         calibration = Calibration.fit(margins, labels, weights)
         probabilities = calibration.probabilities(margins)

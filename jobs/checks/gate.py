@@ -52,8 +52,9 @@ def _refusal(stops: Sequence[Check]) -> str:
     lines += [f"  {check.message} [{check.check_name}]" for check in stops[:MOST_NAMED]]
     if len(stops) > MOST_NAMED:
         lines.append(f"  and {len(stops) - MOST_NAMED} more: `churn checks list` shows them all")
+    names = shlex.join(check.check_name for check in stops[:MOST_NAMED])
     if not any(check.check_name.partition(":")[0] in UNACCEPTABLE for check in stops):
         lines.append(
-            f"If the change is real: churn checks accept {shlex.quote(stops[0].check_name)} --reason WHY"
+            f"If the change is real: churn checks accept {names} --reason WHY"
         )
     return "\n".join(lines)

@@ -38,15 +38,17 @@ def list_checks(run_id: str | None, everything: bool) -> None:
 
 
 @checks.command()
-@click.argument("name")
+@click.argument("names", nargs=-1, required=True)
 @click.option("--reason", required=True, help="Why the change is real. Kept in churn_acceptances.")
 @click.option("--until", type=Day(), help="The last score date to cover. Default: until the next promotion.")
-def accept(name: str, reason: str, until: dt.date | None) -> None:
-    """Let the check NAME fail without stopping the run."""
+def accept(names: tuple[str, ...], reason: str, until: dt.date | None) -> None:
+    """Let the named checks fail without stopping the run."""
     from ..checks import acceptance
 
-    acceptance.accept(open_project(), name, reason=reason, until=until)
-    say(f"{name} is accepted until {until or 'the next promotion'}.")
+    project = open_project()
+    for name in names:
+        acceptance.accept(project, name, reason=reason, until=until)
+        say(f"{name} is accepted until {until or 'the next promotion'}.")
 
 
 @checks.command()

@@ -91,7 +91,7 @@ def test_scores_that_collapse_stop_the_run_even_if_the_columns_were_accepted(pro
 
 
 def test_an_acceptance_lasts_until_its_date_or_the_next_promotion(project):
-    execute(project, "UPDATE tonight SET complaints = 0")
+    execute(project, "UPDATE tonight SET complaints = 1")
     name = "not_constant:complaints"
     assert f"churn checks accept {name}" in churn(project.folder, "validate", "--date", DAY, status=3)
     assert "Did you mean" in churn(project.folder, "checks", "accept", name[:-1], "--reason", "x", status=2)

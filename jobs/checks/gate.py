@@ -54,7 +54,5 @@ def _refusal(stops: Sequence[Check]) -> str:
         lines.append(f"  and {len(stops) - MOST_NAMED} more: `churn checks list` shows them all")
     names = shlex.join(check.check_name for check in stops[:MOST_NAMED])
     if not any(check.check_name.partition(":")[0] in UNACCEPTABLE for check in stops):
-        lines.append(
-            f"If the change is real: churn checks accept {names} --reason WHY"
-        )
+        lines.append(f"If the change is real: churn checks accept {names} --reason WHY")
     return "\n".join(lines)

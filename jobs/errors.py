@@ -79,6 +79,10 @@ def _recognise(error: BaseException) -> ChurnError:
         return UsageError(str(error))
     if isinstance(error, PermissionError):
         return UsageError(f"No permission for {error.filename}. Grant it, or run as the project's owner.")
+    if isinstance(error, ImportError | AttributeError):  # these quote code, never data
+        return ChurnError(
+            f"Unexpected {type(error).__name__}: {first_line(error)}. Reinstall with requirements.lock."
+        )
     if "No space left on device" in str(error):
         return ChurnError("The disk is full. Free some space, or point spark.staging at a larger disk.")
     return explain_database_error(error) or ChurnError(

@@ -36,11 +36,11 @@ def scratch_database(parent: Path) -> Iterator[tuple[Path, duckdb.DuckDBPyConnec
     with tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as folder:
         settings: dict[str, str | bool | int | float | list[str]] = {
             "memory_limit": "1GB",
-            "threads": 4,  # each needs its share of that memory
+            "threads": 2,  # each needs its share of that memory
             "temp_directory": f"{folder}/spill",
             "autoinstall_known_extensions": False,
         }
-        with duckdb.connect(config=settings) as database:
+        with duckdb.connect(f"{folder}/scratch.duckdb", config=settings) as database:
             database.execute("SET enable_progress_bar = false")
             yield Path(folder), database
 

@@ -52,23 +52,25 @@ ORDER BY customer_id;
 
 CREATE VIEW chosen AS FROM decisions WHERE status IN ('flagged', 'control');
 
-CREATE VIEW reasons AS
+-- Sorted before each row becomes three, which takes a third of the memory.
+CREATE VIEW churn_reasons AS
+SELECT
+    getvariable('score_date') AS score_date,
+    customer_id,
+    reason_rank,
+    left(feature(position), 255) AS feature,
+    feature_value,
+    round(contribution, 9) AS contribution
 FROM (
-    {% for rank in (1, 2, 3) %}
     SELECT
         customer_id,
-        {{ rank }} AS reason_rank,
-        left(feature(feature_{{ rank }}), 255) AS feature,
-        value_{{ rank }} AS feature_value,
-        round(contribution_{{ rank }}, 9) AS contribution
-    FROM chosen
-    {{ "UNION ALL" if not loop.last }}
-    {% endfor %}
+        unnest([1, 2, 3]) AS reason_rank,
+        unnest([feature_1, feature_2, feature_3]) AS position,
+        unnest([value_1, value_2, value_3]) AS feature_value,
+        unnest([contribution_1, contribution_2, contribution_3]) AS contribution
+    FROM (FROM chosen ORDER BY customer_id)
 )
-WHERE feature IS NOT NULL;
-
-CREATE VIEW churn_reasons AS
-SELECT getvariable('score_date') AS score_date, * FROM reasons ORDER BY customer_id, reason_rank;
+WHERE position >= 0;
 
 CREATE VIEW churn_driver_totals AS
 SELECT
@@ -77,7 +79,7 @@ SELECT
     count(*) AS customers,
     count(*) FILTER (reason_rank = 1) AS first_reason_customers,
     avg(contribution) AS mean_contribution
-FROM reasons
+FROM churn_reasons
 GROUP BY ALL;
 
 CREATE VIEW decided AS

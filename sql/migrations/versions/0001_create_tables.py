@@ -268,3 +268,9 @@ def upgrade() -> None:
         effect_low=Real,
         effect_high=Real,
     )
+
+    if op.get_bind().dialect.name == "postgresql":
+        # Its planner does not trust a two-column key to be in date order, and would scan all of history.
+        schema = context.config.attributes["schema"]
+        for table in ("churn_scores", "churn_retention_flags", "churn_reasons"):
+            op.create_index(f"{table}_by_date", table, ["score_date"], schema=schema, if_not_exists=True)

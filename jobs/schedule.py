@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
+import sqlalchemy as sa
 from apscheduler.executors.pool import ThreadPoolExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
 
@@ -16,6 +17,7 @@ from .alerts import notify
 from .console import log
 from .errors import explain
 from .project import Project
+from .scheduling.calendar import score_crontab
 from .scheduling.child import Launcher, churn_command
 from .scheduling.crontab import Crontab
 from .scheduling.duties import Duties
@@ -27,7 +29,7 @@ WATCH_MINUTES = 15
 
 def run_schedule(project: Project, job_options: Sequence[str] = ()) -> None:
     """Returns on KeyboardInterrupt, which the command line also makes of SIGTERM."""
-    # A mistake in either should stop it now, not at two in the morning. Neither needs a connection.
+    # A mistake in the query or the URL should stop it now, not at two in the morning.
     project.query("snapshot").render(project.warehouse.dialect, score_date=project.today())
     if not project.settings.alerts.urls:
         log.warning("alerts.urls is empty, so failures will show only here and in `churn status`.")
@@ -50,6 +52,8 @@ def run_schedule(project: Project, job_options: Sequence[str] = ()) -> None:
 def build_scheduler(project: Project, launcher: Launcher) -> BackgroundScheduler:
     schedule, duties = project.settings.schedule, Duties(project, launcher)
     logging.getLogger("apscheduler").setLevel(logging.ERROR)
+    # An idle connection to a DuckDB file would shut out every other process, our own jobs included.
+    sa.event.listen(project.warehouse.engine, "checkin", lambda _, pooled: pooled.close())
     # A run that is late, or whose time comes while the last one is still retrying, waits its turn.
     scheduler = BackgroundScheduler(
         timezone=dt.UTC, job_defaults={"misfire_grace_time": None, "coalesce": True, "max_instances": 2}
@@ -58,20 +62,24 @@ def build_scheduler(project: Project, launcher: Launcher) -> BackgroundScheduler
     def add(name: str, duty: Callable[[], None], crontab: Crontab) -> None:
         scheduler.add_executor(ThreadPoolExecutor(1), name)
         # Also once now, which makes up for a time that passed while no scheduler ran.
-        scheduler.add_job(_aloud, crontab, (project, name, duty), id=name, executor=name, next_run_time=now())
+        scheduler.add_job(
+            _alerting_on_error, crontab, (project, name, duty), id=name, executor=name, next_run_time=now()
+        )
         upcoming = crontab.next_fire(now()).moment.astimezone(crontab.zone)
         log.info("Next scheduled %s: %s %s.", name, f"{upcoming:%a %Y-%m-%d %H:%M}", schedule.timezone)
 
-    add("score", duties.score, Crontab(schedule.score, schedule.timezone))
+    add("score", duties.score, score_crontab(schedule))
     if schedule.retrain:
         retrains = Crontab(schedule.retrain, schedule.timezone)
         add("retrain", partial(duties.retrain, retrains), retrains)
     watch = (project, "watchdog", Watchdog(project).look)
-    scheduler.add_job(_aloud, "interval", watch, id="watchdog", minutes=WATCH_MINUTES, max_instances=1)
+    scheduler.add_job(
+        _alerting_on_error, "interval", watch, id="watchdog", minutes=WATCH_MINUTES, max_instances=1
+    )
     return scheduler
 
 
-def _aloud(project: Project, name: str, duty: Callable[[], None]) -> None:
+def _alerting_on_error(project: Project, name: str, duty: Callable[[], None]) -> None:
     """APScheduler would only log a duty's exception."""
     try:
         duty()

@@ -35,15 +35,17 @@ def health(project: Project) -> Health:
     night, model = latest_night(project), registry.champion(project)
     due = latest_due_date(project.settings.schedule, now())
     runs = {job: run for job in ("score", "retrain") if (run := _last_run(project, job))}
-    stale = night is None or night.score_date < due
+    # A date scored ahead by mistake must not hide that the nights have stopped.
+    to_date = latest_night(project, before=project.today() + dt.timedelta(1))
+    stale = to_date is None or to_date.score_date < due
 
     problems = []
     if model is None:
         problems.append("No model has been promoted. Run `churn retrain`.")
     if stale:
-        latest = f"The latest scores are for {night.score_date}" if night else "No scores are published"
+        latest = f"The latest scores are for {to_date.score_date}" if to_date else "No scores are published"
         problems.append(f"{latest}, and those for {due} are due.")
-    elif night.score_date > project.today():
+    if night and night.score_date > project.today():
         problems.append(
             f"churn_current shows {night.score_date}, in the future. `churn unpublish` removes it."
         )

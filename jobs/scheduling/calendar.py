@@ -6,15 +6,19 @@ from .crontab import Crontab
 from .settings import ScheduleSettings
 
 
+def score_crontab(schedule: ScheduleSettings) -> Crontab:
+    return Crontab(schedule.score, schedule.timezone)
+
+
 def latest_due_date(schedule: ScheduleSettings, now: dt.datetime) -> dt.date:
     """The newest date that should be published by now, even if its last retry ran to the time limit."""
     allowance = dt.timedelta(minutes=schedule.deadline_minutes + schedule.time_limit_minutes)
-    return _nights(schedule).last_fire(now.astimezone(dt.UTC) - allowance).day
+    return score_crontab(schedule).last_fire(now.astimezone(dt.UTC) - allowance).day
 
 
 def date_to_score(schedule: ScheduleSettings, now: dt.datetime, *, looks_back: bool) -> dt.date | None:
     """The date of the last run that was due. Only a query that looks back may be given an earlier day's."""
-    nights = _nights(schedule)
+    nights = score_crontab(schedule)
     due, today = nights.last_fire(now).day, now.astimezone(nights.zone).date()
     if looks_back or due == today:
         return due
@@ -24,7 +28,7 @@ def date_to_score(schedule: ScheduleSettings, now: dt.datetime, *, looks_back: b
 
 def retry_deadline(schedule: ScheduleSettings, now: dt.datetime, *, looks_back: bool) -> dt.datetime:
     """When the last retry may start: before the next date is due, and while the data is still this date's."""
-    nights = _nights(schedule)
+    nights = score_crontab(schedule)
     tomorrow = now.astimezone(nights.zone).date() + dt.timedelta(days=1)
     day_ends = dt.datetime.combine(tomorrow, dt.time(), nights.zone).astimezone(dt.UTC)
     following = nights.next_fire(now)
@@ -36,12 +40,8 @@ def retry_deadline(schedule: ScheduleSettings, now: dt.datetime, *, looks_back: 
 
 def missed_dates(schedule: ScheduleSettings, settled: set[dt.date], now: dt.datetime) -> list[dt.date]:
     """Recent gaps between settled dates, oldest first, on days that the schedule names."""
-    nights = _nights(schedule)
+    nights = score_crontab(schedule)
     due = nights.last_fire(now).day
     recent = (due - dt.timedelta(days=back) for back in range(schedule.catch_up_days, 0, -1))
     first = min(settled, default=due)
     return [day for day in recent if day > first and day not in settled and nights.moments_on(day)]
-
-
-def _nights(schedule: ScheduleSettings) -> Crontab:
-    return Crontab(schedule.score, schedule.timezone)

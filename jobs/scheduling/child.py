@@ -33,7 +33,7 @@ class Launcher:
     stopping: threading.Event
 
     def run(self, arguments: Sequence[str], *, limit_minutes: float) -> Outcome:
-        with tempfile.NamedTemporaryFile(prefix="churn-alert-") as held:
+        with tempfile.NamedTemporaryFile("r", encoding="utf-8", prefix="churn-alert-") as held:
             process = subprocess.Popen(
                 [*self.command, *arguments],
                 stdin=subprocess.DEVNULL,
@@ -44,7 +44,7 @@ class Launcher:
                 in_time = self._wait(process, limit_minutes * 60)
             finally:
                 _end(process)
-            message = held.read().decode(errors="replace").strip()
+            message = held.read().strip()
         status = process.returncode
         if status == 0:
             return Outcome(0, message)

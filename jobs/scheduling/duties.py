@@ -25,7 +25,7 @@ class Duties:
         day = calendar.date_to_score(self.schedule, started, looks_back=looks_back)
         if day is None:
             return
-        due = Crontab(self.schedule.score, self.schedule.timezone).last_fire(started).day
+        due = calendar.score_crontab(self.schedule).last_fire(started).day
         outcome = self._keep_trying(
             f"Scoring {day}",
             partial(self._score_unless_done, day, due, looks_back),

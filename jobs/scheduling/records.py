@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from ..project import Project
 from ..warehouse.schema import NoTables
-from .crontab import Crontab
+from .calendar import score_crontab
 
 _LATE_SNAPSHOT_CHECKS = ("fresh", "not_empty", "row_count")
 
@@ -14,7 +14,7 @@ _LATE_SNAPSHOT_CHECKS = ("fresh", "not_empty", "row_count")
 def settled_dates(project: Project) -> set[dt.date]:
     """Dates up to today that are published, or that someone withdrew once their run was due."""
     published, runs, schedule = project.tables.published, project.tables.runs, project.settings.schedule
-    nights, rows = Crontab(schedule.score, schedule.timezone), project.warehouse.rows
+    nights, rows = score_crontab(schedule), project.warehouse.rows
     withdrawals = sa.select(runs.c.score_date, runs.c.started_at).where(
         runs.c.job == "unpublish", runs.c.status == "succeeded"
     )

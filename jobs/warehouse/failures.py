@@ -25,7 +25,12 @@ _CAUSES: tuple[tuple[str, type[ChurnError], str], ...] = (
         UsageError,
         "Grant this user the right, or use another (deploy/roles.sql lists what the job needs).",
     ),
-    (r"disk is full|is full|no space left|disk i/o error", ChurnError, "Free some space on its disk."),
+    (
+        r"could not set lock on file",
+        ChurnError,
+        "A DuckDB file serves one process at a time. Wait for the other, or close it.",
+    ),
+    (r"is full|no space left|disk i/o error", ChurnError, "Free some space on its disk."),
     (
         r"connection (failed|refused|is bad|is closed|is lost|timeout)|can't connect|lost connection|gone away"
         r"|resolve host|translate host|closed the connection|terminating connection|consuming input failed",
@@ -54,5 +59,5 @@ def explain_database_error(error: BaseException, doing: str = "") -> ChurnError 
         for pattern, kind, remedy in _CAUSES:
             if re.search(pattern, message, re.IGNORECASE):
                 return kind(f"{lead}: {message}. {remedy}")
-    is_our_fault = doing and kinds & {"ProgrammingError", "DataError", "NotSupportedError"}
-    return (UsageError if is_our_fault else ChurnError)(f"{lead}: {without_values(message)}.")
+    is_query_at_fault = doing and kinds & {"ProgrammingError", "DataError", "NotSupportedError"}
+    return (UsageError if is_query_at_fault else ChurnError)(f"{lead}: {without_values(message)}.")

@@ -1,17 +1,19 @@
 import datetime as dt
 import json
+import subprocess
 import sys
 import threading
 import uuid
 from pathlib import Path
 
+import duckdb
 import psutil
 import pytest
 import tomli_w
 
 from churn_jobs.project import Project
 from churn_jobs.schedule import build_scheduler
-from churn_jobs.scheduling.child import Launcher
+from churn_jobs.scheduling.child import Launcher, churn_command
 from churn_jobs.scheduling.crontab import Crontab
 from churn_jobs.scheduling.duties import Duties
 from churn_jobs.scheduling.watchdog import Watchdog
@@ -97,6 +99,20 @@ def test_a_failure_after_publishing_is_passed_on(site):
     site.duties.score()
     assert ["0, with a flaw" in alert for alert in site.alerts] == [True]
     assert len(site.calls) == 1
+
+
+def test_the_scheduler_leaves_a_duckdb_file_to_other_processes(site, tmp_path):
+    duckdb.connect(tmp_path / "w.duckdb").close()
+    site = site(0, url="duckdb:///w.duckdb")
+    assert "one process at a time" in status_in_another_process(site)
+    build_scheduler(site.project, site.launcher)
+    site.duties.score()
+    assert "No scores are published" in status_in_another_process(site)
+
+
+def status_in_another_process(site):
+    command = [*churn_command(site.folder, []), "status"]
+    return subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True).stdout
 
 
 def test_a_usage_error_is_not_retried(site):
@@ -189,6 +205,14 @@ def test_missing_scores_are_reported_once_a_date(site):
     watchdog.look()
     watchdog.look()
     assert ["no fresh scores" in alert for alert in site.alerts] == [True]
+
+
+def test_a_date_in_the_future_does_not_hide_missing_scores(site):
+    site = site(0)
+    site.add("published", score_date=site.ago(-400))
+    Watchdog(site.project).look()
+    (alert,) = site.alerts
+    assert "are due" in alert and "in the future" in alert
 
 
 def test_a_time_that_was_missed_by_an_hour_still_runs(site):

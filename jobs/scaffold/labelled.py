@@ -2,15 +2,12 @@
 
 from typing import Any
 
-from churn_models.frames import fold
-from churn_models.values import BLANKS, truth_of
-
 from ..errors import DataRefused, UsageError
+from ..snapshot.labels import MOST_VALUES_SHOWN, meaning
 from .plan import Plan, Request, lag_settings
 from .source_table import SourceTable
 
 DEFAULT_HORIZON_DAYS = 30
-_VALUES_SHOWN = 6
 
 
 def plan_labelled(table: SourceTable, request: Request) -> Plan:
@@ -49,20 +46,18 @@ def plan_labelled(table: SourceTable, request: Request) -> Plan:
 
 def _positive(table: SourceTable, label: str, wanted: str | None, notes: list[str]) -> str:
     """The value that means churn, as the table spells it."""
-    counts = [(value, rows) for value, rows in table.counts(label, 1000) if fold(value) not in BLANKS]
+    counts = [(value, rows) for value, rows in table.counts(label, 1000) if meaning(value) is not None]
     if not counts:
         raise DataRefused(f"--label: {label!r} is empty in every row. Training needs known outcomes.")
-    held = ", ".join(f"{value[:40]!r} ({rows:,} rows)" for value, rows in counts[:_VALUES_SHOWN])
-    if len(counts) > _VALUES_SHOWN:
+    held = ", ".join(f"{value[:40]!r} ({rows:,} rows)" for value, rows in counts[:MOST_VALUES_SHOWN])
+    if len(counts) > MOST_VALUES_SHOWN:
         held = "many different values"  # not a label, so they may be personal
 
-    truth = True if wanted is None else truth_of(wanted)
-    matches = [value for value, _ in counts if wanted is not None and fold(value) == fold(wanted)]
-    matches += [value for value, _ in counts if truth is not None and truth_of(value) == truth]
+    matches = [value for value, _ in counts if meaning(value) == meaning(wanted or "true")]
     if not matches:
         problem = "Which value means churn?" if wanted is None else f"No row has the label {wanted!r}."
         raise UsageError(f"{problem} {label!r} holds {held}. Give one of them to --positive.")
-    if len({fold(value) for value, _ in counts}) != 2:
+    if len({meaning(value) for value, _ in counts}) != 2:
         notes.append(f"{label!r} holds {held}, but training needs two. Map them in sql/training.sql.")
     return matches[0]
 

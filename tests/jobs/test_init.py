@@ -49,10 +49,11 @@ def test_a_mistake_is_explained_and_writes_nothing(tmp_path, options, message):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["file.csv", "warehouse.db"]
 
 
-def test_repeated_ids_and_a_third_label_are_pointed_out(tmp_path):
-    output = start_project(tmp_path, CUSTOMERS + "8,pro,Maybe\n", *PLAIN)
+@pytest.mark.parametrize(("label", "is_third"), [("Maybe", True), ("NA", True), ("true", False)])
+def test_repeated_ids_and_a_third_label_are_pointed_out(tmp_path, label, is_third):
+    output = start_project(tmp_path, CUSTOMERS + f"8,pro,{label}\n", *PLAIN)
     assert "4 rows to score for 3 customers" in output
-    assert "training needs two" in output
+    assert ("training needs two" in output) == is_third
 
 
 def test_a_projects_files_are_replaced_only_when_asked_and_then_kept(tmp_path):

@@ -6,17 +6,20 @@ import logging
 import re
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Protocol
 
 from .errors import redact
 
 log = logging.getLogger("churn")
 
-Progress = Callable[..., None]
-
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")  # data must not drive the terminal
 _bars = False
+
+
+class Progress(Protocol):
+    def __call__(self, done: int, total: int | None = None, detail: str = "") -> None: ...
 
 
 class _Lines(logging.Handler):
@@ -48,7 +51,7 @@ def configure(*, as_json: bool = False) -> None:
 
 @contextmanager
 def stage(name: str) -> Iterator[Progress]:
-    """One step of a job. Call what it yields with (done, total=None, detail="") to move its bar."""
+    """One step of a job. Call what it yields to move its bar."""
     started = time.monotonic()
     with _bar(name) if _bars else _log_lines(name) as progress:
         yield progress

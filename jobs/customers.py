@@ -1,4 +1,4 @@
-"""One customer: `churn explain` and `churn forget`."""
+"""Single customers: the riskiest, `churn explain` and `churn forget`."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,11 +6,23 @@ from typing import Any
 import sqlalchemy as sa
 
 from .errors import UsageError
+from .history import latest_night
 from .project import Project
 from .runs import job_lock, recorded_run
 from .snapshot.ids import digest, parse_id
 from .staging import remove_leftovers
 from .warehouse.types import now
+
+
+def riskiest_flagged(project: Project, count: int) -> Sequence[Any]:
+    """Rows of churn_retention_flags, on the latest published date."""
+    flags = project.tables.flags
+    return project.warehouse.rows(
+        sa.select(flags)
+        .where(flags.c.score_date == latest_night(project).score_date, flags.c.retention_flag)
+        .order_by(flags.c.churn_probability.desc(), flags.c.priority)
+        .limit(count)
+    )
 
 
 def customer_history(project: Project, customer_id: str, nights: int) -> Sequence[Any]:

@@ -85,20 +85,20 @@ def rollback(project: Project, reason: str) -> int:
     events = project.tables.model_events
     with project.warehouse.transaction() as connection:
         lock_registry(project, connection)
-        line: list[int] = []
+        champions: list[int] = []
         for event in connection.execute(sa.select(events).order_by(events.c.event_number)).all():
-            line = [*line, event.model_version] if event.action == "promote" else line[:-1]
-        if len(line) < 2:
+            champions = [*champions, event.model_version] if event.action == "promote" else champions[:-1]
+        if len(champions) < 2:
             raise UsageError("There is no earlier champion to roll back to.")
-        load(project, find(project, line[-2]))
-        crown(project, connection, line[-2], "rollback", reason)
-    return line[-2]
+        load(project, find(project, champions[-2]))
+        crown(project, connection, champions[-2], "rollback", reason)
+    return champions[-2]
 
 
 def lock_registry(project: Project, connection: sa.Connection) -> int | None:
     """Make other changes to the registry wait for this transaction. Returns the champion's version."""
     owner, models = project.tables.project, project.tables.models
-    connection.execute(owner.update().values(id_type=owner.c.id_type))
+    connection.execute(owner.update().values(id_type=owner.c.id_type))  # a row lock that every engine has
     version: int | None = connection.scalar(sa.select(models.c.model_version).filter_by(status="champion"))
     return version
 

@@ -1,8 +1,10 @@
 """The `churn` command. Commands import their jobs when they run, so that --help is instant."""
 
+import gc
+
 import click
 
-from . import checks, customers, nightly, operations, registry, setup
+from . import checks, customers, models, nightly, operations, setup
 from .base import Group
 
 
@@ -14,8 +16,11 @@ def main() -> None:
     Exit status: 0 done, 1 unexpected failure, 2 wrong usage or settings, 3 data refused by the checks,
     4 another run holds the lock.
     """
+    # The libraries make millions of objects that live to the end, and collections keep walking over them.
+    gc.set_threshold(100_000, 20, 100)
+    click.get_current_context().call_on_close(gc.freeze)
 
 
-for module in (setup, nightly, checks, registry, customers, operations):
+for module in (setup, nightly, checks, models, customers, operations):
     for command in module.COMMANDS:
         main.add_command(command)

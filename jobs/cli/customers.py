@@ -2,7 +2,8 @@
 
 import click
 
-from ..console import say, show_table
+from ..console import say
+from . import summaries
 from .base import Command, open_project
 
 
@@ -15,21 +16,7 @@ def explain(customer_id: str, nights: int) -> None:
     """Show one customer's scores, flags and reasons."""
     from ..customers import customer_history
 
-    show_table(
-        ["Date", "Risk", "Percentile", "Tier", "Model", "Status", "Why"],
-        [
-            (
-                row.score_date,
-                f"{row.churn_probability:.1%}",
-                f"{row.risk_percentile:.1f}",
-                row.risk_tier,
-                row.model_version,
-                row.status or "not at risk",
-                "; ".join(filter(None, (row.reason_1, row.reason_2, row.reason_3))),
-            )
-            for row in customer_history(open_project(), customer_id, nights)
-        ],
-    )
+    summaries.show_customer(customer_history(open_project(), customer_id, nights))
 
 
 @click.command(cls=Command)

@@ -1,10 +1,14 @@
-"""Commands that keep the product running and show how it does."""
+"""schedule, status, report and dictionary."""
 
+import json
+import sys
+from dataclasses import asdict
 from pathlib import Path
 
 import click
 
 from ..console import say
+from . import summaries
 from .base import Command, open_project, shared_option
 
 
@@ -30,4 +34,30 @@ def report(output: Path | None) -> None:
     say(f"Wrote {write_report(open_project(), output)}")
 
 
-COMMANDS: list[click.Command] = [schedule, report]
+@click.command(cls=Command)
+@click.option("--json", "as_json", is_flag=True, help="For a probe.")
+def status(as_json: bool) -> None:
+    """Show the job's health. Exits 1 if the scores are stale."""
+    from ..status import health
+
+    found = health(open_project())
+    if as_json:
+        print(json.dumps(asdict(found), default=str, indent=2))
+    else:
+        summaries.show_health(found)
+    sys.exit(int(found.stale))
+
+
+@click.command(cls=Command)
+@click.option(
+    "--format", "style", type=click.Choice(["markdown", "dbt"]), default="markdown", show_default=True
+)
+@click.option("--schema", help="For dbt: the schema that holds the tables.")
+def dictionary(style: str, schema: str | None) -> None:
+    """Print the data dictionary, as Markdown or as dbt's sources.yml."""
+    from ..warehouse.dictionary import as_dbt_sources, as_markdown
+
+    print(as_dbt_sources(schema) if style == "dbt" else as_markdown(), end="")
+
+
+COMMANDS = [schedule, report, status, dictionary]

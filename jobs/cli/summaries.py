@@ -1,8 +1,8 @@
-"""What the jobs say when they end."""
+"""What the commands print when they end."""
 
 import json
-from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from ..console import say, show_table
 
@@ -38,23 +38,36 @@ def show_night(night: "Night") -> None:
 
 
 def show_riskiest(project: "Project", count: int = 10) -> None:
-    import sqlalchemy as sa
+    from ..customers import riskiest_flagged
 
-    from ..history import latest_night
-
-    flags, night = project.tables.flags, latest_night(project)
-    columns = (
-        flags.c[name] for name in ("customer_id", "churn_probability", "reason_1", "reason_2", "reason_3")
-    )
-    flagged = sa.select(*columns).where(flags.c.score_date == night.score_date, flags.c.retention_flag)
-    if rows := project.warehouse.rows(
-        flagged.order_by(flags.c.churn_probability.desc(), flags.c.priority).limit(count)
-    ):
-        say(f"\nThe riskiest of the customers flagged on {night.score_date}:")
+    if rows := riskiest_flagged(project, count):
+        say(f"\nThe riskiest of the customers flagged on {rows[0].score_date}:")
         show_table(
             ["Customer", "Risk", "Why"],
-            [(row[0], f"{row[1]:.1%}", "; ".join(filter(None, row[2:]))) for row in rows],
+            [(row.customer_id, f"{row.churn_probability:.1%}", _reasons(row)) for row in rows],
         )
+
+
+def show_customer(nights: Sequence[Any]) -> None:
+    show_table(
+        ["Date", "Risk", "Percentile", "Tier", "Model", "Status", "Why"],
+        [
+            (
+                row.score_date,
+                f"{row.churn_probability:.1%}",
+                f"{row.risk_percentile:.1f}",
+                row.risk_tier,
+                row.model_version,
+                row.status or "not at risk",
+                _reasons(row),
+            )
+            for row in nights
+        ],
+    )
+
+
+def _reasons(row: Any) -> str:
+    return "; ".join(filter(None, (row.reason_1, row.reason_2, row.reason_3)))
 
 
 def show_retrained(retrained: "Retrained") -> None:
@@ -67,9 +80,8 @@ def show_retrained(retrained: "Retrained") -> None:
     for name, reason in card["left_out"].items():
         say(f"  Left out {name}: {reason}.")
     if card["left_out"]:
-        say(
-            f"  To let a column back in, name it under [data]: keep = [{json.dumps(next(iter(card['left_out'])))}]"
-        )
+        example = json.dumps(list(card["left_out"])[:1])
+        say(f"  To let a column back in, name it under [data]: keep = {example}")
     say(f"\n{card['validation']}")
     shown = {"pr_auc": "PR-AUC", "brier": "Brier", "top_decile_lift": "Top-decile lift"}
     show_table(

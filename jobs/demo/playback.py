@@ -12,8 +12,9 @@ import sqlalchemy as sa
 
 from ..init import init
 from ..project import Project
+from ..scaffold.address import SETTINGS_FILE
 from ..scaffold.plan import Request
-from ..scaffold.project_files import PROJECT_FILES, SETTINGS_FILE
+from ..scaffold.project_files import PROJECT_FILES
 from ..scaffold.spelling import spelling_for
 from ..settings import DEFAULT_URL, read_settings
 from ..warehouse.connection import Warehouse

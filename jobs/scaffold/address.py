@@ -7,6 +7,7 @@ from ..project import Project
 from ..settings import WarehouseSettings
 from ..warehouse.connection import Warehouse
 
+SETTINGS_FILE = "churn.toml"
 URL_VARIABLE = "CHURN_WAREHOUSE__URL"
 
 
@@ -14,7 +15,7 @@ def warehouse_settings(folder: Path, url: str | None) -> WarehouseSettings:
     """--url wins, then the environment, then churn.toml, then the default."""
     if url:
         return WarehouseSettings(url=url)
-    if (folder / "churn.toml").exists():
+    if (folder / SETTINGS_FILE).exists():
         return Project.open(folder).settings.warehouse
     return WarehouseSettings(url=os.environ[URL_VARIABLE]) if os.getenv(URL_VARIABLE) else WarehouseSettings()
 

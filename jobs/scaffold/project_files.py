@@ -1,7 +1,7 @@
 """The text of a new project's files, and putting them in its folder."""
 
+import itertools
 from collections.abc import Mapping
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +9,10 @@ import jinja2
 import tomli_w
 
 from ..errors import UsageError
-from .address import URL_VARIABLE
+from .address import SETTINGS_FILE, URL_VARIABLE
 from .plan import Plan
 from .source_table import SourceTable
 
-SETTINGS_FILE = "churn.toml"
 QUERIES = ("snapshot", "training", "freshness", "outcomes")
 PROJECT_FILES = (SETTINGS_FILE, *(f"sql/{name}.sql" for name in QUERIES))
 _COMMENTS = {
@@ -34,9 +33,8 @@ _RETENTION_HINT = """
 
 
 def render_queries(table: SourceTable, plan: Plan) -> dict[str, str]:
-    folder = files("churn_jobs.sql") / "templates"
     environment = jinja2.Environment(
-        loader=jinja2.FunctionLoader(lambda name: (folder / name).read_text("utf-8")),
+        loader=jinja2.PackageLoader("churn_jobs.sql"),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -47,7 +45,7 @@ def render_queries(table: SourceTable, plan: Plan) -> dict[str, str]:
     return {
         f"sql/{name}.sql": environment.get_template(template).render(table=table.sql, **plan.values)
         for name in QUERIES
-        if (folder / (template := f"{plan.templates}/{name}.sql.j2")).is_file()
+        if (template := f"{plan.templates}/{name}.sql.j2") in environment.list_templates()
     }
 
 
@@ -81,8 +79,7 @@ def write_files(folder: Path, texts: Mapping[str, str], *, private_settings: boo
     for name in PROJECT_FILES:
         path = folder / name
         if path.exists() and path.read_bytes() != texts.get(name, "").encode():
-            backup = next(free for n in range(1, 10_000) if not (free := _backup(path, n)).exists())
-            kept.append(path.rename(backup).relative_to(folder).as_posix())
+            kept.append(path.rename(_free_backup_path(path)).relative_to(folder).as_posix())
         if name in texts:
             path.unlink(missing_ok=True)  # the mode applies to a new file only
             path.touch(0o600 if private_settings and name == SETTINGS_FILE else 0o666)
@@ -90,5 +87,6 @@ def write_files(folder: Path, texts: Mapping[str, str], *, private_settings: boo
     return kept
 
 
-def _backup(path: Path, number: int) -> Path:
-    return path.with_name(f"{path.name}.bak{number if number > 1 else ''}")
+def _free_backup_path(path: Path) -> Path:
+    backups = (path.with_name(f"{path.name}.bak{n if n > 1 else ''}") for n in itertools.count(1))
+    return next(backup for backup in backups if not backup.exists())

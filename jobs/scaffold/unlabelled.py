@@ -32,10 +32,10 @@ def plan_subscriptions(table: SourceTable, request: Request) -> Plan:
         raise UsageError(f"--feature cannot be the id, the end date, or a column named {DATE} or {LABEL}.")
     horizon = request.horizon_days or DEFAULT_NOTICE_DAYS
     meaning = (
-        f"Churn is a customer's last running subscription ending within {horizon} days (--horizon-days)."
+        f"Churn is a customer's last running subscription ending within {horizon} days (--horizon-days). "
+        "The data is taken to end at the newest start (sql/freshness.sql)."
     )
     values = {"start": start, "end": end, "features": [table.warehouse.quote(name) for name in features]}
-    meaning += " The data is taken to end at the newest start (sql/freshness.sql)."
     return _plan("subscriptions", table, request, horizon, table.days(start), meaning, values)
 
 

@@ -4,6 +4,7 @@ import datetime as dt
 import threading
 import time
 import uuid
+from abc import ABC, abstractmethod
 from contextlib import suppress
 from typing import TYPE_CHECKING, Self
 
@@ -15,8 +16,10 @@ from .types import UtcDateTime, now
 if TYPE_CHECKING:
     from .connection import Warehouse
 
+LEASES_TABLE = "churn_leases"
 
-class Lock:
+
+class Lock(ABC):
     def __init__(self, warehouse: "Warehouse", name: str, wait_seconds: float) -> None:
         self.warehouse, self.name, self.wait_seconds = warehouse, name, wait_seconds
 
@@ -38,14 +41,14 @@ class Lock:
         if not self._held(connection):
             raise ChurnError(f"This run lost the {self.name} lock, so it wrote nothing. Run it again.")
 
-    def _acquire(self) -> bool:
-        raise NotImplementedError
+    @abstractmethod
+    def _acquire(self) -> bool: ...
 
-    def _held(self, connection: sa.Connection) -> bool:
-        raise NotImplementedError
+    @abstractmethod
+    def _held(self, connection: sa.Connection) -> bool: ...
 
-    def _release(self) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    def _release(self) -> None: ...
 
 
 class FileLock(Lock):
@@ -77,7 +80,7 @@ class Lease(Lock):
         self._released = threading.Event()
         # Not in the migrations, which themselves run under a lease.
         self._table = sa.Table(
-            "churn_leases",
+            LEASES_TABLE,
             sa.MetaData(schema=warehouse.schema),
             sa.Column("name", sa.String(40), primary_key=True),
             sa.Column("holder", sa.String(32), nullable=False),
@@ -110,10 +113,13 @@ class Lease(Lock):
     def _renew_until_released(self) -> None:
         while not self._released.wait(self.duration.total_seconds() / 4):
             with suppress(sa.exc.DBAPIError), self.warehouse.transaction() as connection:
-                self._held(connection)
+                self._renew(connection)
+
+    def _renew(self, connection: sa.Connection) -> bool:
+        return self._expire_at(connection, now() + self.duration)
 
     def _held(self, connection: sa.Connection) -> bool:
-        return self._expire_at(connection, now() + self.duration)
+        return self._renew(connection)
 
     def _release(self) -> None:
         self._released.set()

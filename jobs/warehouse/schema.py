@@ -38,19 +38,16 @@ def open_tables(warehouse: Warehouse, project_name: str) -> Tables:
 
 
 def create_tables(warehouse: Warehouse, project_name: str, id_type: IdType) -> None:
-    tables = Tables(warehouse.schema, id_type)
     with warehouse.transaction() as connection:
+        ensure_schema(connection, warehouse.schema)
         inspector = sa.inspect(connection)
-        if warehouse.schema and not inspector.has_schema(warehouse.schema):
-            connection.execute(sa.schema.CreateSchema(warehouse.schema, if_not_exists=True))
         present = {*inspector.get_table_names(warehouse.schema), *inspector.get_view_names(warehouse.schema)}
-    ours = {table.name for table in tables.metadata.tables.values()} | {view.name for view in all_views()}
-    if VERSION_TABLE not in present and (taken := sorted(ours & present)):
+    if VERSION_TABLE not in present and (taken := sorted(our_names() & present)):
         raise UsageError(
             f"The warehouse already has {', '.join(taken)}, which this project did not make. "
             "Set warehouse.schema to a schema of its own, or rename them."
         )
-    _migrate(warehouse, tables, project_name)
+    _migrate(warehouse, Tables(warehouse.schema, id_type), project_name)
 
 
 def drop_tables(warehouse: Warehouse, tables: Tables) -> None:
@@ -61,13 +58,26 @@ def drop_tables(warehouse: Warehouse, tables: Tables) -> None:
         run_sql(connection, f"DROP TABLE {warehouse.qualified(VERSION_TABLE)}")
 
 
+def our_names() -> set[str]:
+    """The tables and views that the migrations make."""
+    return {name for _, name, _, _ in descriptions(Tables(None, "text"))}
+
+
+def ensure_schema(connection: sa.Connection, schema: str | None) -> None:
+    """Looks first, since even IF NOT EXISTS needs the right to create schemas."""
+    if schema and not sa.inspect(connection).has_schema(schema):
+        connection.execute(sa.schema.CreateSchema(schema, if_not_exists=True))
+
+
+def has_table(connection: sa.Connection, schema: str | None, name: str) -> bool:
+    inspector = sa.inspect(connection)
+    return (not schema or inspector.has_schema(schema)) and inspector.has_table(name, schema)
+
+
 def _owner(warehouse: Warehouse) -> Any:
     project = Tables(warehouse.schema, "text").project
     with warehouse.engine.connect() as connection:
-        inspector = sa.inspect(connection)
-        if warehouse.schema and not inspector.has_schema(warehouse.schema):
-            return None
-        if not all(inspector.has_table(name, warehouse.schema) for name in (VERSION_TABLE, project.name)):
+        if not all(has_table(connection, warehouse.schema, name) for name in (VERSION_TABLE, project.name)):
             return None
         return connection.execute(sa.select(project)).first()
 

@@ -12,10 +12,9 @@ from sqlalchemy.dialects import mysql
 
 from ..errors import UsageError
 from .connection import Warehouse
-from .dictionary import descriptions
 from .engines.generic import run_sql
-from .schema import VERSION_TABLE
-from .tables import Tables
+from .locks import LEASES_TABLE
+from .schema import VERSION_TABLE, ensure_schema, has_table, our_names
 from .types import LongText
 
 _MYSQL = ("mysql", "mariadb")
@@ -50,13 +49,10 @@ class TableName:
 
     @property
     def is_ours(self) -> bool:
-        ours = {name for _, name, _, _ in descriptions(Tables(None, "text"))}
-        return self.name.lower() in ours | {VERSION_TABLE, "churn_leases"}
+        return self.name.lower() in our_names() | {VERSION_TABLE, LEASES_TABLE}
 
     def exists(self, connection: sa.Connection) -> bool:
-        inspector = sa.inspect(connection)
-        has_schema = self.schema is None or inspector.has_schema(self.schema)
-        return has_schema and inspector.has_table(self.name, self.schema)
+        return has_table(connection, self.schema, self.name)
 
 
 def define_table(name: TableName, columns: pa.Schema) -> sa.Table:
@@ -64,17 +60,15 @@ def define_table(name: TableName, columns: pa.Schema) -> sa.Table:
     return sa.Table(name.name, sa.MetaData(), *fields, schema=name.schema)
 
 
-def refuse_taken(connection: sa.Connection, name: TableName, replace: bool) -> bool:
-    """Whether there is a table to replace."""
+def refuse_taken(connection: sa.Connection, name: TableName, replace: bool) -> None:
     if not name.exists(connection):
-        return False
+        return
     if name.name.lower() in map(str.lower, sa.inspect(connection).get_view_names(name.schema)):
         raise UsageError(f"{name} is a view, which is never replaced. Choose another --table.")
     if not replace:
         raise UsageError(
             f"The table {name} already exists. Give --replace to replace it, or another --table."
         )
-    return True
 
 
 def write_table(
@@ -86,8 +80,7 @@ def write_table(
     replace: bool = False,
 ) -> None:
     with warehouse.transaction() as connection:
-        if name.schema and not sa.inspect(connection).has_schema(name.schema):
-            connection.execute(sa.schema.CreateSchema(name.schema))
+        ensure_schema(connection, name.schema)
     write = _write_in_place if warehouse.engine.name in _DDL_ROLLS_BACK else _write_and_swap
     write(warehouse, name, columns, batches, replace)
 
@@ -101,7 +94,8 @@ def _write_in_place(
 ) -> None:
     table = define_table(name, columns)
     with warehouse.transaction() as connection:
-        if not refuse_taken(connection, name, replace):
+        refuse_taken(connection, name, replace)
+        if not name.exists(connection):
             table.create(connection)
         elif _has_same_columns(connection, table):
             connection.execute(table.delete())  # which keeps its grants, its indexes and the views on it
@@ -150,7 +144,8 @@ def _write_and_swap(
             warehouse.write(connection, staged, batches)
         with warehouse.transaction() as connection:
             target, incoming, outgoing = (table.sql(warehouse) for table in (name, new, old))
-            if not refuse_taken(connection, name, replace):
+            refuse_taken(connection, name, replace)
+            if not name.exists(connection):
                 run_sql(connection, f"ALTER TABLE {incoming} RENAME TO {target}")
                 return
             if warehouse.engine.name in _MYSQL:

@@ -25,9 +25,6 @@ class DuckDB(FileDialect):
         import pyarrow as pa
 
         driver: Any = connection.connection.driver_connection
-        run_sql(
-            connection, "SELECT 1"
-        ).all()  # the pool's ping leaves a result open, which would block a relation
         relation = driver.sql(sql)
         with relation.to_arrow_reader(batch_rows(len(relation.columns))) as reader:
             batches = (pa.Table.from_batches([batch]) for batch in reader)

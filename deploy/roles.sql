@@ -31,4 +31,7 @@ GRANT USAGE ON SCHEMA churn TO churn_bi;
 GRANT SELECT ON ALL TABLES IN SCHEMA churn TO churn_bi;
 ALTER DEFAULT PRIVILEGES FOR ROLE churn_job IN SCHEMA churn GRANT SELECT ON TABLES TO churn_bi;
 
+-- So that a reader's SQL can name the views without their schema.
+ALTER ROLE churn_bi IN DATABASE :"DBNAME" SET search_path = churn, public;
+
 COMMIT;

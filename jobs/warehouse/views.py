@@ -10,6 +10,7 @@ from .tables import Tables
 _TABLE = re.compile(r"\{(churn_\w+)\}")
 _DERIVED = {
     "tier_order": "1 for low up to 4 for critical, for sorting.",
+    "tier_label": "The tier as 1 low, 2 medium, 3 high or 4 critical, so that legends and axes sort by risk.",
     "previous_probability": "The probability on the previous published date.",
     "probability_change": "How much it rose.",
     "previous_tier": "The tier on the previous published date.",
@@ -27,7 +28,10 @@ _DERIVED = {
 
 @dataclass(frozen=True)
 class View:
-    """A file that starts with a comment, names tables in braces, and selects one column a line."""
+    """A file that starts with a comment, names tables in braces, and selects one column a line.
+
+    A new column goes last: PostgreSQL replaces a view in place only if the old columns keep their places.
+    """
 
     name: str
     text: str

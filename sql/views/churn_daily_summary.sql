@@ -10,6 +10,10 @@ SELECT
     t.revenue_at_risk,
     t.flagged,
     t.control,
-    t.expected_profit
+    t.expected_profit,
+    CASE t.risk_tier
+        WHEN 'critical' THEN '4 critical' WHEN 'high' THEN '3 high' WHEN 'medium' THEN '2 medium' ELSE '1 low'
+    END AS tier_label,
+    t.score_date = (SELECT MAX(score_date) FROM {churn_published}) AS is_current
 FROM {churn_tier_totals} AS t
 JOIN {churn_published} AS p ON p.score_date = t.score_date

@@ -8,7 +8,12 @@ SELECT
     s.risk_tier,
     b.risk_tier AS previous_tier,
     b.score_date AS previous_date,
-    s.model_version <> b.model_version AS model_changed
+    s.model_version <> b.model_version AS model_changed,
+    CASE s.risk_tier
+        WHEN 'critical' THEN '4 critical' WHEN 'high' THEN '3 high' WHEN 'medium' THEN '2 medium' ELSE '1 low'
+    END AS tier_label,
+    s.customer_value,
+    s.contactable
 FROM {churn_scores} AS s
 JOIN {churn_scores} AS b ON b.customer_id = s.customer_id
 WHERE s.score_date = (SELECT MAX(score_date) FROM {churn_published})

@@ -63,7 +63,7 @@ def test_the_job_and_a_reader_can_do_their_work_and_no_more(admin, psql, tmp_pat
     assert "failed" not in churn(tmp_path, "score", "--date", "2026-01-02")
     churn(tmp_path, "report")
 
-    counts = {view.name: ask(bi, f"SELECT COUNT(*) FROM churn.{view.name}") for view in all_views()}
+    counts = {view.name: ask(bi, f"SELECT COUNT(*) FROM {view.name}") for view in all_views()}
     assert counts["churn_current"] == 600
     assert_denied(
         bi, "SELECT * FROM tonight", "DELETE FROM churn.churn_scores", "CREATE TABLE churn.mine (a int)"

@@ -52,6 +52,16 @@ def test_two_nights_fill_every_table_and_view(template, spark, any_url, tmp_path
     assert views["churn_drivers"].sort_values("first_reason_customers").feature.iloc[-1] == "contract"
     assert read(project, "SELECT SUM(customers) AS n FROM churn_segments").n[0] == 1200
 
+    for name in ("churn_daily_summary", "churn_model_health"):
+        assert read(project, f"SELECT SUM(customers) AS n FROM {name} WHERE is_current").n[0] == 600
+    for name in ("churn_drivers", "churn_daily_summary", "churn_model_health"):
+        assert {str(day) for day in views[name].query("is_current == 1").score_date} == {"2026-01-02"}
+    labels = read(project, "SELECT DISTINCT tier_label, risk_tier FROM churn_daily_summary ORDER BY 1")
+    assert labels.risk_tier.tolist() == ["low", "medium", "high", "critical"]
+    assert set(zip(current.tier_label, current.risk_tier, strict=True)) == set(map(tuple, labels.values))
+    risers = views["churn_risers"].set_index("customer_id")[["tier_label", "customer_value", "contactable"]]
+    assert risers.equals(current.set_index("customer_id").loc[risers.index, risers.columns])
+
     run = read(project, "SELECT * FROM churn_runs ORDER BY started_at").iloc[-1]
     assert (run.status, run.rows_read, run.rows_scored, run.rows_rejected) == ("succeeded", 600, 600, 0)
     assert run.sql_text == "SELECT * FROM tonight" and run.run_by and run.code_version

@@ -49,7 +49,27 @@ class ColumnEmbedding(keras.layers.Layer):
         return {**super().get_config(), "seed": self.seed}
 
 
-keras.saving.register_keras_serializable("churn_models")(ColumnEmbedding)
+class ToGrid(keras.layers.Layer):
+    """A dense layer along the positions of each channel. `Dense` would need two costly transposes."""
+
+    def __init__(self, *, cells: int, seed: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.cells, self.seed = cells, seed
+
+    def build(self, shape: tuple[int, ...]) -> None:
+        initializer = keras.initializers.GlorotUniform(self.seed)
+        self.kernel = self.add_weight((shape[1], self.cells), initializer, name="kernel")
+        self.bias = self.add_weight((self.cells, 1), "zeros", name="bias")
+
+    def call(self, inputs: Tensor) -> Tensor:
+        return ops.relu(ops.matmul(ops.transpose(self.kernel), inputs) + self.bias)
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "cells": self.cells, "seed": self.seed}
+
+
+for layer in (ColumnEmbedding, ToGrid):
+    keras.saving.register_keras_serializable("churn_models")(layer)
 
 
 def build_network(settings: NetSettings, positions: int, seed: int = 0) -> Any:
@@ -61,9 +81,10 @@ def build_network(settings: NetSettings, positions: int, seed: int = 0) -> Any:
     sequence = ColumnEmbedding(seed=next(seeds), name="embedding")(inputs) if embedded else inputs
 
     branches = [_dropout(branch(sequence), branch_dropout, seeds) for branch in _branches(settings, seeds)]
-    by_channel = ops.transpose(ops.concatenate(branches, axis=2), (0, 2, 1))
-    cells = dense(settings.grid**2, "relu", seeds, "to_grid")(by_channel)
-    cells = ops.transpose(_dropout(cells, grid_dropout, seeds), (0, 2, 1))
+    cells = ToGrid(cells=settings.grid**2, seed=next(seeds), name="to_grid")(
+        ops.concatenate(branches, axis=2)
+    )
+    cells = _dropout(cells, grid_dropout, seeds)
     features = layers.Reshape((settings.grid, settings.grid, cells.shape[-1]))(cells)
     if settings.attention:
         features = BLOCKS[settings.attention](features, settings.reduction, seeds)

@@ -1,13 +1,14 @@
 """Runs the net's ONNX export."""
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 from .arrays import Floats
 
-# Every call has this many rows, padded if need be: the shape picks the kernels, and so the rounding.
-BATCH_ROWS = 128
+# A large net is quickest on so few rows that its activations stay in the processor's cache.
+LARGE_NET_BYTES, LARGE_NET_ROWS, SMALL_NET_ROWS = 1 << 20, 12, 128
 
 
 class OnnxNet:
@@ -18,17 +19,25 @@ class OnnxNet:
 
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads or 0
+        options.intra_op_num_threads = 1  # a batch is too small to share, so threads take one each
         options.log_severity_level = 3
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         self.session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
         self.input_name = self.session.get_inputs()[0].name
+        self.threads = threads or os.cpu_count() or 1
+        self.batch_rows = LARGE_NET_ROWS if len(model) > LARGE_NET_BYTES else SMALL_NET_ROWS
 
     def margins(self, inputs: Floats) -> Floats:
-        margins = np.empty(len(inputs))
-        batch = np.zeros((BATCH_ROWS, *inputs.shape[1:]), np.float32)
-        for start in range(0, len(inputs), BATCH_ROWS):
-            rows = min(BATCH_ROWS, len(inputs) - start)
-            batch[:rows] = inputs[start : start + rows]
-            margins[start : start + rows] = self.session.run(None, {self.input_name: batch})[0][:rows, 0]
-        return margins
+        # Every call has the same number of rows: the shape picks the kernels, and so the rounding.
+        batches = np.zeros(
+            (-(-len(inputs) // self.batch_rows), self.batch_rows, *inputs.shape[1:]), np.float32
+        )
+        batches.reshape(-1, *inputs.shape[1:])[: len(inputs)] = inputs
+        margins = np.empty(batches.shape[:2])
+
+        def run_share(first: int) -> None:
+            for number in range(first, len(batches), self.threads):
+                margins[number] = self.session.run(None, {self.input_name: batches[number]})[0][:, 0]
+
+        with ThreadPoolExecutor(self.threads) as pool:
+            list(pool.map(run_share, range(min(self.threads, len(batches)))))
+        return margins.ravel()[: len(inputs)]

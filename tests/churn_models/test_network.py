@@ -10,6 +10,7 @@ from churn_models.backend import keras
 from churn_models.hyperparameters import NetSettings
 from churn_models.net_fitting import FittedNet, fit_net
 from churn_models.network import build_network
+from churn_models.onnx_net import OnnxNet
 
 TINY = NetSettings(filters=4, units=4, grid=2, reduction=2, head_units=4, epochs=2)
 FEATURES = np.random.default_rng(0).normal(size=(3, 4, 5, 8)).astype(np.float32)
@@ -93,3 +94,11 @@ def test_an_export_that_disagrees_with_keras_is_refused(monkeypatch):
     monkeypatch.setattr(export.OnnxNet, "margins", lambda self, inputs: net.margins(inputs) + 0.01)
     with pytest.raises(ChurnModelError, match="differs from Keras"):
         export.export_net(net, FEATURES.reshape(-1, 6, 1))
+
+
+def test_a_paper_size_nets_margin_depends_on_no_other_row_and_no_thread():
+    inputs = np.random.default_rng(0).normal(size=(29, 6, 1)).astype(np.float32)
+    net = FittedNet(NetSettings(), 6, 0, build_network(NetSettings(), 6).get_weights())
+    _, exported = export.export_net(net, inputs)
+    together, one_thread = OnnxNet(exported, threads=2).margins(inputs), OnnxNet(exported, threads=1)
+    np.testing.assert_array_equal(together, [one_thread.margins(row[None])[0] for row in inputs])

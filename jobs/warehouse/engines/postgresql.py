@@ -54,6 +54,26 @@ class AdvisoryLock(Lock):
         self._connection.close()
 
 
+def _copied_lines(copy: Any) -> Iterator[Any]:
+    """As `iter(copy)`, which sets up a wait for every line and so takes five times as long."""
+    from psycopg import errors, pq
+
+    pgconn = copy.connection.pgconn
+    while True:
+        size, line = pgconn.get_copy_data(1)
+        if size > 0:
+            yield line
+        elif size < 0:
+            break
+        elif line := copy.read():  # nothing has arrived yet, so wait
+            yield line
+        else:
+            return
+    for result in list(iter(pgconn.get_result, None)):
+        if result.status != pq.ExecStatus.COMMAND_OK:
+            raise errors.error_from_result(result)
+
+
 class PostgreSQL(Dialect):
     quoted_pattern = rf"[eE]'(?:\\.|''|[^'\\])*'|{STANDARD_QUOTES}|(?P<tag>\$\w*\$).*?(?P=tag)"
     keeps_comments = True
@@ -85,7 +105,7 @@ class PostgreSQL(Dialect):
             reader = CopyReader(cursor.description, id_column)
             size = batch_rows(len(cursor.description))
             with cursor.copy(f"COPY ({sql}) TO STDOUT (FORMAT csv)") as copy:
-                lines = iter(copy)
+                lines = _copied_lines(copy)
                 yield reader.parse(b"".join(itertools.islice(lines, size)))
                 while chunk := b"".join(itertools.islice(lines, size)):
                     yield reader.parse(chunk)

@@ -124,3 +124,13 @@ def test_postgresqls_intervals_are_read_as_days(postgresql, tmp_path):
     sql = "SELECT span::interval FROM (VALUES ('1 year 2 mons 3 days 12:00'), ('-36 min'), ('0'), (NULL)) AS v (span)"
     (table,) = Warehouse(postgresql.new_database(), folder=tmp_path).stream(Query("q", sql))
     assert table["span"].to_pylist() == [423.5, pytest.approx(-0.025), 0, None]
+
+
+@pytest.mark.parametrize("last_good_row", [0, 10, 120_000])
+def test_a_query_that_fails_midway_is_not_taken_for_a_short_one(postgresql, tmp_path, last_good_row):
+    warehouse = Warehouse(postgresql.new_database(), folder=tmp_path)
+    sql = f"SELECT n, 1 / ({last_good_row} - n) AS ratio FROM generate_series(0, 200000) AS n"
+    with pytest.raises(UsageError, match="division by zero"):
+        list(warehouse.stream(Query("q", sql)))
+    batches = warehouse.stream(Query("q", sql.replace("1 / ", "")))
+    assert pa.concat_tables(batches)["n"].to_pylist() == list(range(200_001))

@@ -8,9 +8,9 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from scipy.special import logit
 
 from churn_models import Bundle
-from churn_models.arrays import logit
 
 from .cells import cell, print_table
 from .datasets import SOURCES, load

@@ -16,7 +16,3 @@ def log_sigmoid(margins: Floats) -> Floats:
 
 def sigmoid(margins: Floats) -> Floats:
     return np.asarray(1 / (1 + np.exp(-np.maximum(margins, -700.0, dtype=np.float64))))
-
-
-def logit(probabilities: Floats) -> Floats:
-    return np.asarray(np.log(probabilities) - np.log1p(-probabilities))

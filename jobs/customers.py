@@ -6,7 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from .errors import UsageError
-from .history import latest_night
+from .nights import latest_night
 from .project import Project
 from .runs import job_lock, recorded_run
 from .snapshot.ids import digest, parse_id

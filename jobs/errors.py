@@ -1,6 +1,7 @@
 """Failures, each with its exit status, and what may be said about them in logs, alerts and audit tables."""
 
 import re
+from collections.abc import Mapping
 from urllib.parse import quote
 
 
@@ -30,6 +31,7 @@ class LockHeld(ChurnError):
 
 _secrets: set[str] = set()
 _QUOTED_OR_NUMBER = re.compile(r"""(?<!\w)(["'].*|\d[\d.,-]{2,})""")
+_SECRET_NAME = re.compile(r"pass|pwd|secret|token|key|credential|auth|odbc", re.IGNORECASE)
 _PASSWORD_IN_URL = re.compile(r"(://[^:/@\s]*:)\S+@")
 
 
@@ -37,6 +39,16 @@ def keep_secret(secret: str | None) -> None:
     """Mask this text wherever `redact` meets it from now on."""
     if secret:
         _secrets.update({secret, quote(secret, safe="")})
+
+
+def keep_secrets(options: Mapping[str, object]) -> None:
+    """`keep_secret` for each option whose name suggests one."""
+    for name, value in options.items():
+        if isinstance(value, Mapping):
+            keep_secrets(value)
+        elif _SECRET_NAME.search(name):
+            for text in value if isinstance(value, tuple) else [value]:
+                keep_secret(text if isinstance(text, str) else None)
 
 
 def redact(text: str) -> str:

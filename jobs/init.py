@@ -10,13 +10,14 @@ from typing import Any
 from churn_models.frames import fold
 
 from .errors import UsageError, redact
-from .scaffold.address import SETTINGS_FILE, URL_VARIABLE, connect, warehouse_settings
+from .project import connect
+from .scaffold.address import URL_VARIABLE, warehouse_settings
 from .scaffold.labelled import plan_labelled
 from .scaffold.plan import Plan, Request
 from .scaffold.project_files import refuse_existing, render_queries, render_settings, write_files
 from .scaffold.source_table import SourceTable
 from .scaffold.unlabelled import plan_events, plan_subscriptions
-from .settings import CheckSettings, WarehouseSettings, read_settings
+from .settings import SETTINGS_FILE, CheckSettings, WarehouseSettings, read_settings
 
 Planner = Callable[[SourceTable, Request], Plan]
 

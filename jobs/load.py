@@ -14,7 +14,8 @@ from .errors import UsageError
 from .files.names import MAX_NAME_BYTES
 from .files.reading import TypedFile, read_file
 from .files.source import Notes, ReadOptions
-from .scaffold.address import connect, warehouse_settings
+from .project import connect
+from .scaffold.address import warehouse_settings
 from .warehouse.connection import Warehouse
 from .warehouse.user_tables import TableName, refuse_taken, write_table
 

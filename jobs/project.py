@@ -2,22 +2,28 @@
 
 import datetime as dt
 import json
-import re
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 from zoneinfo import ZoneInfo
 
-from .errors import UsageError, keep_secret, redact
-from .settings import Settings, read_settings
+from .errors import UsageError, keep_secret, keep_secrets, redact
+from .settings import SETTINGS_FILE, Settings, WarehouseSettings, read_settings
 from .warehouse.connection import Warehouse
 from .warehouse.queries import Query
 from .warehouse.schema import open_tables
 from .warehouse.tables import Tables
 
-_SECRET_KEY = re.compile(r"pass|pwd|secret|token|key|credential|auth", re.IGNORECASE)
+
+def connect(folder: Path, settings: WarehouseSettings, *, create: bool = False) -> Warehouse:
+    return Warehouse(
+        settings.url,
+        folder=folder,
+        schema=settings.schema_name,
+        connect_args=settings.connect_args,
+        create=create,
+    )
 
 
 @dataclass(frozen=True)
@@ -28,19 +34,15 @@ class Project:
     @classmethod
     def open(cls, folder: Path | str = ".") -> Self:
         folder = Path(folder).expanduser().resolve()
-        project = cls(folder, read_settings(folder / "churn.toml"))
+        project = cls(folder, read_settings(folder / SETTINGS_FILE))
         for url in project.settings.alerts.urls:
             keep_secret(url)
-        for options in (project.settings.warehouse.connect_args, project.settings.spark.conf):
-            _keep_secrets(options)
+        keep_secrets(project.settings.spark.conf)
         return project
 
     @cached_property
     def warehouse(self) -> Warehouse:
-        settings = self.settings.warehouse
-        return Warehouse(
-            settings.url, folder=self.folder, schema=settings.schema_name, connect_args=settings.connect_args
-        )
+        return connect(self.folder, self.settings.warehouse)
 
     @cached_property
     def tables(self) -> Tables:
@@ -78,11 +80,3 @@ class Project:
         for section, key in (("warehouse", "connect_args"), ("spark", "conf")):
             settings[section][key] = dict.fromkeys(settings[section][key], "***")
         return json.dumps(settings)
-
-
-def _keep_secrets(options: Mapping[str, Any]) -> None:
-    for key, value in options.items():
-        if isinstance(value, Mapping):
-            _keep_secrets(value)
-        elif _SECRET_KEY.search(key) and isinstance(value, str):
-            keep_secret(value)

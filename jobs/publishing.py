@@ -10,7 +10,7 @@ import pyarrow as pa
 import sqlalchemy as sa
 from jinja2 import Environment, StrictUndefined
 
-from .history import delete_night, mark_open_nights, published_from
+from .nights import delete_night, mark_open_nights, published_from
 from .project import Project
 from .retention.campaign import campaign_of
 from .retention.contacts import load_ids, remember_contacts
@@ -18,7 +18,7 @@ from .runs import Run
 from .snapshot.extract import Snapshot
 from .warehouse.types import now
 
-BATCH_ROWS = 50_000
+BATCH_ROWS = 10_000  # few enough to fit the socket, so the warehouse loads one while the next is made
 
 
 @dataclass(frozen=True)
@@ -121,6 +121,6 @@ def _define_outputs(run: Run, snapshot: Snapshot, model: Any, campaign: str | No
     for name, value in variables.items():
         database.execute(f"SET VARIABLE {name} = ?", [value])
     template = Environment(undefined=StrictUndefined).from_string(
-        (files(__package__) / "retention" / "outputs.sql").read_text("utf-8")
+        (files(__package__) / "retention" / "outputs.sql.j2").read_text("utf-8")
     )
     database.execute(template.render(segments=range(len(settings.monitoring.segments))))

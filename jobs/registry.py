@@ -33,9 +33,9 @@ def find(project: Project, version: int | None) -> Any:
     return found
 
 
-def beats_chance(model: Any) -> bool:
+def beats_chance(auc: float, auc_low: float) -> bool:
     """By three standard errors, not two: one shuffled label set in forty would pass the interval itself."""
-    return bool(model.auc - 1.5 * (model.auc - model.auc_low) > 0.5)
+    return bool(auc - 1.5 * (auc - auc_low) > 0.5)
 
 
 def folder_of(project: Project, location: str) -> str:
@@ -70,7 +70,7 @@ def load(project: Project, model: Any) -> "Bundle":
 
 def promote(project: Project, version: int, reason: str) -> None:
     model = find(project, version)
-    if not beats_chance(model):
+    if not beats_chance(model.auc, model.auc_low):
         raise UsageError(
             f"Version {version} is no better than chance (AUC {model.auc:.3f}), so it cannot serve."
         )

@@ -4,18 +4,28 @@ import datetime as dt
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from churn_models.bundle import Bundle
 
 from . import alerts, registry
+from .checks.inspection import Inspection
+from .checks.night import check_scores
 from .console import log, stage
 from .errors import UsageError, explain
+from .monitoring.drift import SCORE
+from .monitoring.outcomes import evaluate_matured
+from .nights import newly_drifted, prune, published_from
 from .project import Project
+from .publishing import publish
+from .retention.campaign import control_salt
+from .retention.contacts import load_ids, recently_contacted
+from .retention.policy import decide
 from .runs import Run, alerting, job_lock, recorded_run
+from .spark.scoring import score_snapshot, warm_up
 from .spark.session import Spark
-from .staging import staging_folder
-
-if TYPE_CHECKING:
-    from churn_models.bundle import Bundle
+from .staging import scratch_database, staging_folder
+from .training.memory import count_trained_on
 
 
 @dataclass(frozen=True)
@@ -74,36 +84,31 @@ def score(
 
 
 def _score_night(
-    run: Run, model: Any, bundle: "Bundle", folder: Path, spark: Spark, *, backfill: bool
+    run: Run, model: Any, bundle: Bundle, folder: Path, spark: Spark, *, backfill: bool
 ) -> Night:
-    # Imported while Spark starts.
-    from .checks.night import check_scores
-    from .monitoring.drift import SCORE
-    from .publishing import publish
-    from .retention.campaign import control_salt
-    from .retention.contacts import load_ids, recently_contacted
-    from .retention.policy import decide
-    from .spark.scoring import score_snapshot
-    from .training.memory import count_trained_on
-    from .validate import checked_snapshot
-
     project, settings = run.project, run.project.settings
-    with checked_snapshot(run, bundle, folder, spark) as (snapshot, gate, drift):
-        date, database = snapshot.stager.date, snapshot.database
+    inspection = Inspection(run, bundle, spark)
+    with scratch_database(folder) as (scratch, database):
+        with stage("Reading the snapshot") as progress:
+            snapshot = inspection.read(scratch, database, progress)
+            date = snapshot.stager.date
+
+        with stage("Checking it"):
+            warm_up(spark, snapshot, folder / "model")
+            inspection.check(snapshot)
 
         with stage("Scoring on Spark"):
             score_snapshot(spark.session(), snapshot, folder / "model")
-            gate.admit(check_scores(snapshot, drift.profiles[SCORE.name].spread))
+            inspection.gate.admit(check_scores(snapshot, inspection.drift.profiles[SCORE.name].spread))
+            inspection.drift.add_scores(database)
+            trained_on = count_trained_on(project, model, snapshot)
 
         with stage("Deciding whom to contact"):
             load_ids(project, database, "cooling", recently_contacted(project, date))
             decide(database, settings.retention, control_salt(settings))
-            for batch in database.sql("SELECT churn_probability FROM scored").to_arrow_reader(500_000):
-                drift.add(SCORE, batch[0].to_numpy())
-            figures = drift.figures(settings.monitoring.drift_threshold)
-            trained_on = count_trained_on(project, model, snapshot)
 
         with stage("Publishing"):
+            figures = inspection.drift.figures(settings.monitoring.drift_threshold)
             statuses = publish(run, snapshot, model, figures, backfill=backfill)
 
         return Night(
@@ -120,8 +125,6 @@ def _score_night(
 
 
 def _is_due(project: Project, date: dt.date, *, replace: bool, skip_published: bool) -> bool:
-    from .history import published_from
-
     nights = [night.score_date for night in published_from(project, date)]
     if date in nights and not replace:
         if skip_published:
@@ -142,10 +145,6 @@ def _is_due(project: Project, date: dt.date, *, replace: bool, skip_published: b
 
 def _follow_up(run: Run, night: Night, folder: Path, *, backfill: bool) -> None:
     """The night is published. A failure from here on is reported, but does not undo that."""
-    from .history import prune
-    from .monitoring.outcomes import evaluate_matured
-    from .status import newly_drifted
-
     project, tables = run.project, run.project.tables
 
     def announce_drift() -> None:

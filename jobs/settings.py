@@ -16,6 +16,7 @@ from .errors import UsageError
 from .scheduling.settings import AlertSettings, ScheduleSettings
 from .section import Section
 
+SETTINGS_FILE = "churn.toml"
 DEFAULT_URL = "sqlite:///warehouse.db"
 
 
@@ -133,6 +134,18 @@ def read_settings(path: Path, environment: Mapping[str, str] = os.environ) -> Se
         ) from None
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise UsageError(f"{path} is not valid TOML: {error}") from None
+    return _with_environment(values, environment)
+
+
+def warehouse_from_environment() -> WarehouseSettings:
+    """For the commands that work before there is a churn.toml."""
+    variables = {
+        name: text for name, text in os.environ.items() if name.startswith("CHURN_WAREHOUSE__") and text
+    }
+    return _with_environment({"name": "none", "data": {"id": "id", "label": "label"}}, variables).warehouse
+
+
+def _with_environment(values: dict[str, Any], environment: Mapping[str, str]) -> Settings:
     for variable, text in environment.items():
         if named := re.fullmatch(r"CHURN_([A-Z]+)__(\w+)", variable):
             section, key = named[1].lower(), named[2].lower()
@@ -142,7 +155,7 @@ def read_settings(path: Path, environment: Mapping[str, str] = os.environ) -> Se
         return Settings.model_validate(values)
     except ValidationError as error:
         problems = "; ".join(_describe(problem) for problem in error.errors())
-        raise UsageError(f"In {path.name} or the environment: {problems}.") from None
+        raise UsageError(f"In {SETTINGS_FILE} or the environment: {problems}.") from None
 
 
 def _keys(section: str | None) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from . import registry
-from .history import latest_night
+from .nights import drifted_features, latest_night
 from .project import Project
 from .scheduling.calendar import latest_due_date
 from .warehouse.types import now
@@ -62,21 +62,6 @@ def health(project: Project) -> Health:
         problems=problems,
         retrain_reasons=list(_retrain_reasons(project, model, night)) if model else [],
     )
-
-
-def drifted_features(project: Project, night: Any) -> list[str]:
-    drift = project.tables.drift
-    select = sa.select(drift.c.feature).where(drift.c.run_id == night.run_id, drift.c.drifted)
-    return [row.feature for row in project.warehouse.rows(select.order_by(drift.c.psi.desc()))]
-
-
-def newly_drifted(project: Project, date: dt.date) -> list[str]:
-    """Drift that lasts is news once. A date that is not the latest is no news at all."""
-    night, before = latest_night(project), latest_night(project, before=date)
-    if night.score_date != date:
-        return []
-    known = drifted_features(project, before) if before else []
-    return [feature for feature in drifted_features(project, night) if feature not in known]
 
 
 def _last_run(project: Project, job: str) -> dict[str, Any] | None:

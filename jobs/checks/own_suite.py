@@ -9,6 +9,7 @@ from churn_models.frames import fold, locate
 
 from ..errors import UsageError
 from ..project import Project
+from ..spark.session import spark_path
 from .engine import Check, Expectation, as_suite, column_of, judge, measure
 
 if TYPE_CHECKING:
@@ -46,8 +47,6 @@ def not_overridden(learned: Sequence[Expectation], own: Sequence[Expectation]) -
 
 
 def run_own_suite(session: "SparkSession", folder: Path, suite: Sequence[Expectation]) -> list[Check]:
-    from ..spark.scoring import spark_path
-
     snapshot = session.read.parquet(spark_path(folder, pattern=True))
     # The suite keeps working when the warehouse folds a name's case.
     names = snapshot.columns

@@ -76,9 +76,9 @@ def validate(date: dt.date | None) -> None:
 @click.confirmation_option(prompt="Delete this date's scores and flags?")
 def unpublish(date: dt.date) -> None:
     """Delete a date that was scored by mistake."""
-    from .. import history
+    from .. import nights
 
-    history.unpublish(open_project(), date)
+    nights.unpublish(open_project(), date)
     say(f"{date} is no longer published.")
 
 

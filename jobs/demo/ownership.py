@@ -7,7 +7,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from ..errors import UsageError
-from ..scaffold.address import SETTINGS_FILE
+from ..settings import SETTINGS_FILE
 from ..warehouse.connection import Warehouse
 from ..warehouse.schema import NoTables, drop_tables, open_tables
 from ..warehouse.user_tables import TableName

@@ -12,11 +12,10 @@ import sqlalchemy as sa
 
 from ..init import init
 from ..project import Project
-from ..scaffold.address import SETTINGS_FILE
 from ..scaffold.plan import Request
 from ..scaffold.project_files import PROJECT_FILES
 from ..scaffold.spelling import spelling_for
-from ..settings import DEFAULT_URL, read_settings
+from ..settings import DEFAULT_URL, SETTINGS_FILE, read_settings
 from ..warehouse.connection import Warehouse
 from ..warehouse.user_tables import define_table, write_table
 from .ownership import HEADING, NAME, TABLE, clear_earlier_demo, refuse_foreign_folder

@@ -5,18 +5,17 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
+import duckdb
 import numpy as np
 from numpy.typing import NDArray
 
 from churn_models.columns import Column
 
-from ..checks.learning import Rows, follows_the_calendar, with_nan_for_missing
+from ..checks.learning import Floats, Rows, follows_the_calendar, with_nan_for_missing
 
 PROFILE_FILE = "profile.json"
 SCORE = Column("churn_probability", "number")
 REFERENCE_ROWS, NUMBER_BINS, LEVEL_BINS = 2000, 10, 20
-
-Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -70,6 +69,10 @@ class DriftMeter:
         values, profile = with_nan_for_missing(column, encoded), self.profiles[column.name]
         self.counts[column.name] += _binned(values, profile.edges)
         self.unfamiliar[column.name] += int(((values < profile.low) | (values > profile.high)).sum())
+
+    def add_scores(self, database: duckdb.DuckDBPyConnection) -> None:
+        for batch in database.sql("SELECT churn_probability FROM scored").to_arrow_reader(500_000):
+            self.add(SCORE, batch[0].to_numpy())
 
     def figures(self, threshold: float) -> list[dict[str, Any]]:
         return [self._figures(name, threshold) for name in self.profiles]

@@ -8,13 +8,12 @@ import pyarrow.compute as pc
 import sqlalchemy as sa
 
 from churn_models.frames import column_at, stack
+from churn_models.metrics import Z_95
 from churn_models.values import as_dates
 
 from ..project import Project
 from ..snapshot.ids import as_ids
 from .performance import Write
-
-Z = 1.959964
 
 
 def record_member_outcomes(project: Project, night: Any, outcomes: pa.Table) -> Write:
@@ -79,7 +78,7 @@ def _effect(flagged: Any, control: Any) -> dict[str, Any]:
 
 
 def _wilson(arm: Any) -> tuple[float, float, float]:
-    rate, size = arm.churners / arm.customers, arm.customers + Z**2
-    centre = (arm.churners + Z**2 / 2) / size
-    margin = Z * math.sqrt(arm.churners * (1 - rate) + Z**2 / 4) / size
+    rate, size = arm.churners / arm.customers, arm.customers + Z_95**2
+    centre = (arm.churners + Z_95**2 / 2) / size
+    margin = Z_95 * math.sqrt(arm.churners * (1 - rate) + Z_95**2 / 4) / size
     return rate, centre - margin, centre + margin

@@ -9,8 +9,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from ..errors import UsageError
+from ..nights import latest_night
 from ..project import Project
-from ..scheduling.calendar import latest_due_date
+from ..status import health
 from ..warehouse.types import now
 from . import aggregates
 
@@ -24,7 +25,7 @@ Rows = Sequence[Any]
 class Facts:
     name: str
     written_at: dt.datetime
-    overdue: dt.date | None  # a later date that should be published by now
+    overdue: dt.date | None  # a date that should be published by now
     night: Any
     settings: dict[str, Any]  # those that the night ran with, which today's churn.toml may no longer say
     totals: Rows  # one row a date, oldest first
@@ -45,7 +46,7 @@ class Facts:
 
 def read_facts(project: Project) -> Facts:
     tables, rows, row = project.tables, project.warehouse.rows, project.warehouse.row
-    night = row(sa.select(tables.published).order_by(tables.published.c.score_date.desc()).limit(1))
+    night = latest_night(project)
     if night is None:
         raise UsageError("No scores are published yet, so there is nothing to report. Run `churn score`.")
     day, since = night.score_date, night.score_date - dt.timedelta(days=TREND_DAYS)
@@ -54,14 +55,14 @@ def read_facts(project: Project) -> Facts:
         by_run = "run_id" in table.c
         return sa.select(table).where(table.c.run_id == night.run_id if by_run else table.c.score_date == day)
 
-    run, due = row(of_night(tables.runs)), latest_due_date(project.settings.schedule, now())
+    run, state = row(of_night(tables.runs)), health(project)
     settings = json.loads(run.settings) if run and run.settings else {}
     model = row(sa.select(tables.models).where(tables.models.c.model_version == night.model_version))
     drivers, performance, segments = tables.driver_totals.c, tables.performance.c, tables.segments.c
     return Facts(
         name=project.settings.name,
         written_at=now(),
-        overdue=due if due > day else None,
+        overdue=state.due_date if state.stale else None,
         night=night,
         settings=settings,
         totals=aggregates.nightly_totals(project, since),

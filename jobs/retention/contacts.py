@@ -13,7 +13,7 @@ from churn_models.frames import column_at, stack
 from churn_models.values import as_dates
 
 from ..errors import UsageError
-from ..history import published_from
+from ..nights import published_from
 from ..project import Project
 from ..snapshot.ids import ARROW_TYPES, as_ids
 from ..warehouse.queries import Query

@@ -1,13 +1,10 @@
 """Which warehouse a command means, when there may be no project yet."""
 
-import os
 from pathlib import Path
 
 from ..project import Project
-from ..settings import WarehouseSettings
-from ..warehouse.connection import Warehouse
+from ..settings import SETTINGS_FILE, WarehouseSettings, warehouse_from_environment
 
-SETTINGS_FILE = "churn.toml"
 URL_VARIABLE = "CHURN_WAREHOUSE__URL"
 
 
@@ -17,14 +14,4 @@ def warehouse_settings(folder: Path, url: str | None) -> WarehouseSettings:
         return WarehouseSettings(url=url)
     if (folder / SETTINGS_FILE).exists():
         return Project.open(folder).settings.warehouse
-    return WarehouseSettings(url=os.environ[URL_VARIABLE]) if os.getenv(URL_VARIABLE) else WarehouseSettings()
-
-
-def connect(folder: Path, settings: WarehouseSettings, *, create: bool = False) -> Warehouse:
-    return Warehouse(
-        settings.url,
-        folder=folder,
-        schema=settings.schema_name,
-        connect_args=settings.connect_args,
-        create=create,
-    )
+    return warehouse_from_environment()

@@ -9,7 +9,8 @@ import jinja2
 import tomli_w
 
 from ..errors import UsageError
-from .address import SETTINGS_FILE, URL_VARIABLE
+from ..settings import SETTINGS_FILE
+from .address import URL_VARIABLE
 from .plan import Plan
 from .source_table import SourceTable
 

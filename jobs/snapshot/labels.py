@@ -1,6 +1,7 @@
 """Reading a label column. NULL or blank is "not known yet", never "stayed"."""
 
 from collections import Counter
+from collections.abc import Iterable
 
 import pyarrow as pa
 
@@ -26,6 +27,14 @@ def read_labels(array: pa.Array, positive: str | None) -> pa.Array:
     return pa.array([None if key is None else key == churned for key in keys], pa.bool_()).take(indices)
 
 
+def is_unfamiliar(array: pa.Array, known: Iterable[str | None]) -> pa.Array:
+    """Where a label is neither blank nor a spelling of a known value."""
+    values, indices = distinct(array)
+    keys = {None, *map(meaning, known)}
+    unfamiliar = pa.array([meaning(value) not in keys for value in values.to_pylist()], pa.bool_())
+    return unfamiliar.take(indices).fill_null(False)
+
+
 class LabelCensus:
     """Counts a label's values across batches, to refuse one that is not two-valued."""
 
@@ -45,6 +54,12 @@ class LabelCensus:
                     f"The label {self.settings.label!r} has more than {MOST_VALUES_SHOWN} values, and needs two. "
                     "Check data.label, or map its values with CASE in sql/training.sql."
                 )
+
+    def stayed(self) -> str:
+        """The value that is not data.positive. Call `verify` first."""
+        return next(
+            text for key, text in self.spellings.items() if key != meaning(self.settings.positive or "true")
+        )
 
     def verify(self) -> None:
         counts = ", ".join(f"{self.spellings[key]!r}: {count:,}" for key, count in self.counts.most_common())

@@ -4,6 +4,7 @@ import datetime as dt
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +20,7 @@ from ..retention.policy import at_risk_from
 from ..settings import Settings
 from ..warehouse.types import IdType
 from .ids import Forgotten, read_ids
-from .labels import read_labels
+from .labels import is_unfamiliar, read_labels
 from .source import enforce_limits
 
 FORGOTTEN = "forgotten on request"
@@ -42,6 +43,7 @@ class Stager:
     settings: Settings
     encoder: Encoder
     threshold: float
+    trained_on: dict[str, Any]  # the model card's account of its data
     id_type: IdType
     forgotten: Forgotten
     date: dt.date
@@ -117,6 +119,11 @@ class Stager:
         causes = {FORGOTTEN: forgotten, f"{data.id}: no usable id": pc.is_null(ids), **faults}
         if data.date in positions:
             causes[f"{data.date}: no year-first date"] = pc.is_null(data_dates)
+        if data.label in positions and data.label == self.trained_on["label"]:
+            # Such a customer may have left, and must not be taken for one who stayed.
+            known = (data.positive or "true", self.trained_on["stayed"])
+            cause = f"{data.label}: neither {known[0]!r} nor {known[1]!r}, so map it to one or to NULL"
+            causes[cause] = is_unfamiliar(source(data.label), known)
         # Date columns count back from the row's own date, as they did in training.
         as_of = pc.fill_null(data_dates, self.date)
         return pa.table(

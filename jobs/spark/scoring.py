@@ -1,60 +1,84 @@
-"""Staged rows through both models, by an iterator pandas UDF, and back to staging."""
+"""The staged snapshot through both models, by an iterator pandas UDF, and back to staging.
+
+A Spark row is one staged Parquet file: a block of customers. With a row per customer, the JVM spends longer
+converting values than the models spend scoring them.
+"""
 
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
 import pandas as pd
-from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql.functions import unix_date
+import pyarrow.parquet as pq
+from pyspark.sql import SparkSession
 from pyspark.sql.pandas.functions import pandas_udf
 
 from ..errors import ChurnError, without_values
 from ..snapshot.extract import Snapshot
 from . import worker
+from .session import Spark, spark_path
 
-BATCH_CELLS = 400_000
-PASSED_ON = ("source_row", "customer_id", "customer_value", "already_churned", "contactable")
-
-
-def score_rows(rows: DataFrame, model_folder: Path, hidden: tuple[str, ...]) -> DataFrame:
-    folder = str(model_folder)
-
-    def both_models(batches: Iterator[tuple[pd.Series, ...]]) -> Iterator[pd.DataFrame]:
-        return worker.score_batches(batches, folder, hidden)
-
-    # Marked so, Spark does not evaluate it again for each field that is selected from its result.
-    udf = pandas_udf(both_models, worker.RESULT_SCHEMA).asNondeterministic()  # type: ignore[call-overload]
-    features = [name for name in rows.columns if re.fullmatch(r"f\d+", name)]
-    segments = [name for name in rows.columns if name.startswith("segment")]
-    result = udf(unix_date("as_of"), "at_risk_from", *features).alias("result")
-    return rows.select(*PASSED_ON, *segments, result).select(*PASSED_ON, *segments, "result.*")
+FEWEST_BLOCKS_TO_WARM_UP = 4  # with fewer, the checks end before Spark has started
+# Otherwise the JVM buffers a hundred blocks before it writes one, and compresses them a second time.
+BLOCK_BY_BLOCK = {
+    "compression": "none",
+    "parquet.enable.dictionary": "false",
+    "parquet.block.size": "1024",
+    "parquet.page.size.row.check.min": "1",
+    "parquet.page.size.row.check.max": "1",
+}
 
 
 def score_snapshot(session: SparkSession, snapshot: Snapshot, model_folder: Path) -> None:
     """Adds the view `scored` to the snapshot's database: every row that was not set aside."""
-    stager = snapshot.stager
-    rows_folder, scores_folder = stager.rows_folder, stager.folder / "scores"
-    hidden = stager.settings.retention.hidden_reasons
+    stager, database = snapshot.stager, snapshot.database
+    blocks_folder, hidden = stager.folder / "scores", stager.settings.retention.hidden_reasons
     try:
-        rows = session.read.parquet(spark_path(rows_folder, pattern=True)).where("problem IS NULL")
-        session.conf.set(
-            "spark.sql.execution.arrow.maxRecordsPerBatch", max(BATCH_CELLS // len(rows.columns), 1000)
-        )
-        writer = score_rows(rows, model_folder, hidden).write.option("parquet.block.size", 16 << 20)
-        writer.parquet(spark_path(scores_folder))
+        _score_folder(session, stager.rows_folder, blocks_folder, str(model_folder), hidden)
     except Exception as error:
         # Spark's message is a page of stack frames, with the cause last.
         causes = re.findall(r"^(?:Caused by: |: )?[\w.]+(?:Error|Exception): (.+)", str(error), re.MULTILINE)
         cause = without_values(causes[-1])[:300] if causes else type(error).__name__
         raise ChurnError(f"Spark failed while scoring: {cause}") from error
-    snapshot.database.read_parquet([str(path) for path in scores_folder.glob("*.parquet")]).create_view(
-        "results"
-    )
-    snapshot.database.execute("CREATE VIEW scored AS FROM results ANTI JOIN rejected USING (source_row)")
+    database.read_parquet(list(_unpacked(blocks_folder))).create_view("results")
+    database.execute("CREATE VIEW scored AS FROM results ANTI JOIN rejected USING (source_row)")
 
 
-def spark_path(folder: Path, *, pattern: bool = False) -> str:
-    """A local folder, whatever the cluster's default file system. Spark reads a path as a glob pattern."""
-    path = folder.as_posix()
-    return "file://" + (re.sub(r"[\\{}\[\]*?]", r"\\\g<0>", path) if pattern else path)
+def warm_up(spark: Spark, snapshot: Snapshot, model_folder: Path) -> None:
+    """A first job spends seconds loading code. Blocks of no rows pay for that while the checks use one core."""
+    blocks = list(snapshot.stager.rows_folder.iterdir())
+    if len(blocks) < FEWEST_BLOCKS_TO_WARM_UP:
+        return
+    no_rows, folder = pq.read_schema(blocks[0]).empty_table(), spark.folder / "warm-up"
+
+    def score_no_rows(session: SparkSession) -> None:
+        folder.mkdir()
+        for number in range(min(len(blocks), session.sparkContext.defaultParallelism)):
+            pq.write_table(no_rows, folder / f"{number}.parquet")
+        _score_folder(session, folder, folder / "scores", str(model_folder), ())
+
+    spark.rehearse(score_no_rows)
+
+
+def _score_folder(
+    session: SparkSession, source: Path, target: Path, model_folder: str, hidden: tuple[str, ...]
+) -> None:
+    def both_models(batches: Iterator[pd.Series]) -> Iterator[pd.Series]:
+        return worker.score_blocks(batches, model_folder, hidden)
+
+    session = session.newSession()  # a notebook's own session keeps its settings
+    session.conf.set("spark.sql.execution.arrow.maxRecordsPerBatch", 1)
+    blocks = session.read.format("binaryFile").load(spark_path(source, pattern=True))
+    scores = blocks.select(pandas_udf(both_models, "binary")("content"))  # type: ignore[call-overload]
+    scores.toDF("content").write.options(**BLOCK_BY_BLOCK).parquet(spark_path(target))
+
+
+def _unpacked(folder: Path) -> Iterator[str]:
+    """Each block that Spark wrote, as a file of its own."""
+    for part in sorted(folder.glob("*.parquet")):
+        with pq.ParquetFile(part) as blocks:
+            for number, block in enumerate(blocks.iter_batches(1)):
+                path = part.with_suffix(f".{number}")
+                path.write_bytes(block[0][0].as_buffer())
+                yield str(path)
+        part.unlink()

@@ -5,6 +5,7 @@ import re
 import shutil
 import sys
 import zipfile
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from importlib.resources import files
@@ -31,19 +32,28 @@ def require_java() -> None:
         raise UsageError(NO_JAVA)
 
 
+def spark_path(folder: Path, *, pattern: bool = False) -> str:
+    """A local folder, whatever the cluster's default file system. Spark reads a path as a glob pattern."""
+    path = folder.as_posix()
+    return "file://" + (re.sub(r"[\\{}\[\]*?]", r"\\\g<0>", path) if pattern else path)
+
+
 class Spark:
     """Uses the process's session if it has one, as in a notebook. Otherwise it starts and stops its own."""
 
     def __init__(self, settings: SparkSettings, folder: Path) -> None:
         self.settings, self.folder = settings, folder
         self._starting: Future[SparkSession] | None = None
+        self._rehearsal: Future[None] | None = None
+        self._background = ThreadPoolExecutor(1)
         self._is_ours = False
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._starting and not self._starting.exception() and self._is_ours:
+        self._background.shutdown(cancel_futures=True)
+        if self._starting and self._is_ours:
             with suppress(Exception):  # a dead JVM must not hide why the run failed
                 self._starting.result().stop()
 
@@ -52,12 +62,18 @@ class Spark:
             require_java()
             import pyspark.sql  # noqa: F401 (two threads that import it at once can each see half of it)
 
-            background = ThreadPoolExecutor(1)
-            self._starting = background.submit(self._launch)
-            background.shutdown(wait=False)
+            self._starting = self._background.submit(self._launch)
         return self._starting
 
+    def rehearse(self, job: Callable[["SparkSession"], None]) -> None:
+        """Run a first job in the background, once. If it fails, so will the real one, which reports it."""
+        if self._rehearsal is None:
+            starting = self.start()
+            self._rehearsal = self._background.submit(lambda: job(starting.result()))
+
     def session(self) -> "SparkSession":
+        if self._rehearsal:
+            self._rehearsal.exception()  # waits
         return self.start().result()
 
     def _launch(self) -> "SparkSession":
@@ -103,7 +119,7 @@ class Spark:
                 "spark.driver.host": "127.0.0.1",
                 "spark.driver.bindAddress": "127.0.0.1",
                 "spark.local.dir": str(self.folder / "spark"),
-                # The JVM only moves Arrow batches. Its optimising compiler costs more than it saves.
+                # The JVM only moves bytes. Its optimising compiler costs more than it saves.
                 "spark.driver.extraJavaOptions": "-XX:+UseSerialGC -XX:TieredStopAtLevel=1",
             }
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)

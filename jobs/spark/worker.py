@@ -6,18 +6,12 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from churn_models.bundle import REASONS, Bundle
 
-RESULT_SCHEMA = ", ".join(
-    [
-        "churn_probability double, coattention_probability double, focal_probability double, at_risk boolean",
-        *(
-            f"feature_{rank} int, value_{rank} string, contribution_{rank} double"
-            for rank in range(1, REASONS + 1)
-        ),
-    ]
-)
+PASSED_ON = ("source_row", "customer_id", "customer_value", "already_churned", "contactable")
 
 
 @lru_cache(maxsize=1)
@@ -25,23 +19,40 @@ def _bundle(folder: str) -> Bundle:
     return Bundle.load(folder, threads=1)
 
 
-def score_batches(
-    batches: Iterator[tuple[pd.Series, ...]], model_folder: str, hidden: tuple[str, ...]
-) -> Iterator[pd.DataFrame]:
-    """Each batch holds as_of (in days since 1970), at_risk_from, and then the model's columns."""
+def score_blocks(
+    batches: Iterator[pd.Series], model_folder: str, hidden: tuple[str, ...]
+) -> Iterator[pd.Series]:
+    """Each value is a Parquet file: staged rows in, and their scores out."""
     bundle = _bundle(model_folder)
-    for as_of, at_risk_from, *features in batches:
-        arrays = [pa.array(values, from_pandas=True) for values in features]
-        table = pa.Table.from_arrays(arrays, names=bundle.encoder.names_)
-        matrix = bundle.encoder.encode(table, as_of.to_numpy(np.int64).astype("datetime64[D]"))
-        result = bundle.predict(matrix)
-        at_risk = result["churn_probability"].to_numpy() >= at_risk_from.to_numpy()
-        result["at_risk"] = at_risk
 
-        columns, amounts = np.full((len(matrix), REASONS), -1, np.int32), np.zeros((len(matrix), REASONS))
-        columns[at_risk], amounts[at_risk] = bundle.top_reasons(matrix[at_risk], hidden)
-        for place in range(REASONS):
-            result[f"feature_{place + 1}"] = columns[:, place]
-            result[f"value_{place + 1}"] = bundle.encoder.display(table, columns[:, place])
-            result[f"contribution_{place + 1}"] = amounts[:, place]
-        yield result
+    def score_block(block: bytes) -> bytes:
+        rows = pq.ParquetFile(pa.BufferReader(block)).read(use_threads=False)
+        scores, sink = (
+            _scores(bundle, rows.filter(pc.is_null(rows["problem"])), hidden),
+            pa.BufferOutputStream(),
+        )
+        pq.write_table(scores, sink, use_dictionary=False, write_statistics=False)
+        return bytes(sink.getvalue())
+
+    for blocks in batches:
+        yield blocks.map(score_block)
+
+
+def _scores(bundle: Bundle, rows: pa.Table, hidden: tuple[str, ...]) -> pa.Table:
+    """The model's columns come last in a staged row."""
+    features = rows.select(rows.column_names[-len(bundle.encoder.columns_) :])
+    matrix = bundle.encoder.encode(features, rows["as_of"].to_numpy())
+    probabilities = bundle.predict(matrix)
+    at_risk = probabilities["churn_probability"].to_numpy() >= rows["at_risk_from"].to_numpy()
+    columns, amounts = np.full((len(matrix), REASONS), -1, np.int32), np.zeros((len(matrix), REASONS))
+    columns[at_risk], amounts[at_risk] = bundle.top_reasons(matrix[at_risk], hidden)
+
+    scores = {name: rows[name] for name in rows.column_names if name.startswith((*PASSED_ON, "segment"))}
+    scores |= {**probabilities, "at_risk": at_risk}
+    for place in range(REASONS):
+        scores[f"feature_{place + 1}"] = columns[:, place]
+        scores[f"value_{place + 1}"] = pa.array(
+            bundle.encoder.display(features, columns[:, place]), pa.string()
+        )
+        scores[f"contribution_{place + 1}"] = amounts[:, place]
+    return pa.table(scores)

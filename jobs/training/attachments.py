@@ -46,6 +46,7 @@ def attach(project: Project, history: History, result: TrainingResult, as_of: dt
     bundle.card["data"] = {
         "project": project.settings.name,
         "label": data.label,
+        "stayed": history.stayed,
         "horizon_days": data.horizon_days,
         "as_of": str(as_of),
         "first_date": None if dates is None else str(dates.min()),

@@ -1,7 +1,6 @@
 """Champion against challenger, on the same rows, which neither was trained on."""
 
 from dataclasses import dataclass
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -32,7 +31,7 @@ class Verdict:
 def judge(project: Project, champion: Any, history: History, result: TrainingResult) -> Verdict:
     auc = result.bundle.card["metrics"]["blend"]["auc"]
     own = f"held-out AUC {auc['value']:.3f}, 95% interval {auc['low']:.3f} to {auc['high']:.3f}"
-    if not registry.beats_chance(SimpleNamespace(auc=auc["value"], auc_low=auc["low"])):
+    if not registry.beats_chance(auc["value"], auc["low"]):
         return Verdict(
             False, f"It cannot be told from chance ({own}). It needs more churners or better columns."
         )

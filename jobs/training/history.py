@@ -34,6 +34,7 @@ class History:
     champions_view: pa.Table  # the features, and the excluded columns that the champion still uses
     ids: pa.Array
     labels: NDArray[np.bool_]
+    stayed: str  # how the label column spells "did not churn"
     dates: NDArray[np.datetime64] | None
     weights: NDArray[np.float64] | None
     rows_read: int
@@ -126,6 +127,7 @@ def read_history(
         champions_view=columns,
         ids=ids.filter(fit),
         labels=labels.to_numpy(zero_copy_only=False)[fit],
+        stayed=census.stayed(),
         dates=days[fit] if data.date else None,
         weights=weights[fit] if (weights[fit] != 1).any() else None,
         rows_read=rows_read,

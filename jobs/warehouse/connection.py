@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
-from ..errors import UsageError, keep_secret
+from ..errors import UsageError, keep_secret, keep_secrets
 from .engines import dialect_for
 from .failures import explain_database_error
 from .locks import Lock
@@ -31,6 +31,7 @@ class Warehouse:
         create: bool = False,
     ) -> None:
         parsed = _parse(url)
+        keep_secrets(connect_args or {})
         self.schema = schema
         self.dialect = dialect_for(parsed.get_backend_name())
         self.url = self.dialect.resolve(parsed, folder=folder, schema=schema, create=create)
@@ -116,8 +117,5 @@ def _parse(url: str) -> sa.URL:
         )
     if parsed.password not in (parsed.username, parsed.database):  # masking churn:churn would give it away
         keep_secret(parsed.password)
-    for key, values in parsed.normalized_query.items():
-        if any(word in key.lower() for word in ("pass", "pwd", "secret", "token", "key", "odbc")):
-            for value in values:
-                keep_secret(value)
+    keep_secrets(parsed.query)
     return parsed

@@ -88,11 +88,19 @@ class Tables:
             _run_id(),
             _probability(),
             column("retention_flag", Flag, "Contact this customer."),
-            column("status", Word, "flagged, control, cooldown, over_budget or excluded."),
+            column(
+                "status",
+                Word,
+                "flagged, control, cooldown, over_budget or excluded. Only those at risk have one.",
+            ),
             column(
                 "priority", Count, "Place in that date's contact list, from 1; NULL if not in line for it."
             ),
-            column("expected_profit", Real, "Probability x acceptance rate x customer value - offer cost."),
+            column(
+                "expected_profit",
+                Real,
+                "Probability x acceptance rate x customer value - offer cost, flagged or not.",
+            ),
             column("reason_1", LongText, "The column and value that raise the risk most."),
             column("reason_2", LongText, "The second reason, if any."),
             column("reason_3", LongText, "The third reason, if any."),
@@ -124,7 +132,11 @@ class Tables:
             column(
                 "expected_churners", Real, "Sum of probabilities, over those who have not already churned."
             ),
-            column("revenue_at_risk", Real, "Sum of probability x customer value, over the same customers."),
+            column(
+                "revenue_at_risk",
+                Real,
+                "Sum of probability x customer value, over those not already churned.",
+            ),
             column("flagged", Count, "Customers flagged."),
             column("control", Count, "Customers held out."),
             column("expected_profit", Real, "Sum of expected profit over the flagged."),
@@ -135,8 +147,12 @@ class Tables:
             _score_date(),
             key("feature", ExactText, "The source column."),
             column("customers", Count, "Flagged or control customers who have it among their reasons."),
-            column("first_reason_customers", Count, "Those who have it as their first reason."),
-            column("mean_contribution", Real, "Its mean SHAP value among them, in log-odds."),
+            column(
+                "first_reason_customers",
+                Count,
+                "Flagged or control customers who have it as their first reason.",
+            ),
+            column("mean_contribution", Real, "Mean SHAP value where it is a reason, in log-odds."),
         )
 
     def _define_runs(self) -> None:
@@ -266,7 +282,7 @@ class Tables:
             column("psi", Real, "Population stability index against training."),
             column("drifted", Flag, "PSI is past monitoring.drift_threshold by more than sampling noise."),
             column("missing_share", Real, "Share of rows with no value."),
-            column("trained_missing_share", Real, "The same in training."),
+            column("trained_missing_share", Real, "Share of training rows with no value."),
             column(
                 "unfamiliar_share",
                 Real,
@@ -283,8 +299,8 @@ class Tables:
             column("churners", Count, "Those who churned."),
             column("auc", Real, "Realised area under the ROC curve."),
             *_quality("Realised"),
-            column("predicted_rate", Real, "Their mean probability."),
-            column("churn_rate", Real, "Their realised churn rate."),
+            column("predicted_rate", Real, "Mean probability of the customers with a known outcome."),
+            column("churn_rate", Real, "Realised churn rate of the customers with a known outcome."),
         )
         self.segments = self._table(
             "segments",
@@ -313,7 +329,7 @@ class Tables:
             "One row per campaign: churn of flagged against control, each customer counted once.",
             _campaign(),
             column("first_date", Day, "The earliest entry with a known outcome."),
-            column("last_date", Day, "The latest."),
+            column("last_date", Day, "The latest entry with a known outcome."),
             column("flagged", Count, "Flagged customers with a known outcome."),
             column("control", Count, "Control customers with a known outcome."),
             column("flagged_churn_rate", Real, "Churn among the flagged."),
@@ -321,8 +337,8 @@ class Tables:
             column(
                 "effect", Real, "Control rate minus flagged rate: positive means that the campaign helps."
             ),
-            column("effect_low", Real, "Lower end of its 95% interval."),
-            column("effect_high", Real, "Upper end of its 95% interval."),
+            column("effect_low", Real, "Lower end of the effect's 95% interval."),
+            column("effect_high", Real, "Upper end of the effect's 95% interval."),
         )
 
 

@@ -12,7 +12,7 @@ _DERIVED = {
     "tier_order": "1 for low up to 4 for critical, for sorting.",
     "tier_label": "The tier as 1 low, 2 medium, 3 high or 4 critical, so that legends and axes sort by risk.",
     "previous_probability": "The probability on the previous published date.",
-    "probability_change": "How much it rose.",
+    "probability_change": "How much the probability rose.",
     "previous_tier": "The tier on the previous published date.",
     "previous_date": "The previous published date.",
     "model_changed": "The two dates were scored by different models, which may explain the rise.",
@@ -22,7 +22,7 @@ _DERIVED = {
     "drifted_features": "How many features drifted, the score included.",
     "score_psi": "Population stability index of the score.",
     "held_out_auc": "The model's AUC at training.",
-    "realised_auc": "Its AUC on this date's outcomes.",
+    "realised_auc": "The model's AUC on this date's outcomes.",
 }
 
 

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
+from scipy.special import logit
 
-from churn_models.arrays import logit, sigmoid
+from churn_models.arrays import sigmoid
 from churn_models.calibration import Calibration, Curve
 from tests.churn_models.simulated import customers
 

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 from imblearn.metrics import geometric_mean_score
+from scipy.special import logit
 from sklearn import metrics as reference
 
-from churn_models.arrays import logit, sigmoid
+from churn_models.arrays import sigmoid
 from churn_models.metrics import (
     best_f1_threshold,
     calibration_curve,

@@ -86,6 +86,14 @@ def test_the_url_comes_from_the_option_the_environment_the_project_or_the_defaul
     assert "option.db" in load("a,b\n1,2\n", "--url", "sqlite:///option.db", env=environment)
 
 
+def test_connection_options_come_from_the_environment_before_there_is_a_project(load, new_url):
+    environment = {
+        "CHURN_WAREHOUSE__URL": new_url("postgresql"),
+        "CHURN_WAREHOUSE__CONNECT_ARGS": '{"sslmode": "require"}',
+    }
+    assert "does not support SSL" in load("a,b\n1,2\n", env=environment, status=1)
+
+
 def test_public_files_load_with_their_numbers_as_numbers(real_data, tmp_path):
     url = f"sqlite:///{tmp_path}/warehouse.db"
     churn(tmp_path, "load", real_data / "orange_semicolon_decimal_comma.csv", "--table", "orange")

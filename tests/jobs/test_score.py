@@ -90,12 +90,10 @@ def test_the_planted_cause_is_the_first_reason_and_hidden_columns_never_show(pro
     assert "contract" not in set(read(project, "SELECT * FROM churn_reasons").feature)
 
 
-@pytest.mark.parametrize(("batch_cells", "spark_cells"), [(10**6, 400_000), (1, 1)])
-def test_sparks_scores_equal_the_bundles_however_rows_are_split(
-    project, monkeypatch, batch_cells, spark_cells
-):
+@pytest.mark.parametrize("batch_cells", [10**6, 1])
+def test_sparks_scores_equal_the_bundles_however_rows_are_split(project, spark, monkeypatch, batch_cells):
+    batch_size = spark.conf.get("spark.sql.execution.arrow.maxRecordsPerBatch")
     monkeypatch.setattr("churn_jobs.warehouse.engines.generic.BATCH_CELLS", batch_cells)
-    monkeypatch.setattr("churn_jobs.spark.scoring.BATCH_CELLS", spark_cells)
     frame = tonight(3001)  # in batches of 1,000, the last has one row
     frame.loc[:999, ["charges", "paperless", "last_login"]] = (
         None  # and the first has columns that are all NULL
@@ -105,6 +103,27 @@ def test_sparks_scores_equal_the_bundles_however_rows_are_split(
     expected = registry.load(project, registry.champion(project)).score(frame.set_index("id"), DAY)
     published = read(project, "SELECT * FROM churn_scores").set_index("customer_id").loc[expected.index]
     np.testing.assert_allclose(published[list(expected)], expected, atol=1e-6, rtol=0)
+    assert spark.conf.get("spark.sql.execution.arrow.maxRecordsPerBatch") == batch_size
+
+
+def test_a_block_with_no_row_fit_to_score_does_not_stop_the_others(project, monkeypatch):
+    monkeypatch.setattr("churn_jobs.warehouse.engines.generic.BATCH_CELLS", 1)
+    frame = tonight(1002)
+    frame.loc[1000:, "id"] = None
+    put_tonight(project, frame)
+    churn(project.folder, "score", "--date", DAY)
+    assert read(project, "SELECT * FROM churn_scores").customer_id.tolist() == frame.id[:1000].tolist()
+
+
+def test_a_label_that_training_never_saw_is_not_taken_for_staying(project):
+    frame = tonight().assign(churned=["no", "1", None, " "] * 150)
+    frame.loc[:1, "churned"] = "Closed"
+    put_tonight(project, frame)
+    churn(project.folder, "score", "--date", DAY)
+    assert read(project, "SELECT * FROM churn_rejected").customer_id.tolist() == frame.id[:2].tolist()
+
+    put_tonight(project, frame.replace({"churned": {"1": "Closed"}}))
+    assert "churned: neither 'true' nor '0'" in churn(project.folder, "score", "--date", DAY, status=3)
 
 
 def test_those_who_already_left_are_scored_but_never_flagged(project):

@@ -89,7 +89,8 @@ def run_sql(connection: sa.Connection, sql: str) -> sa.CursorResult[Any]:
 
 
 def batch_rows(columns: int) -> int:
-    return max(1000, BATCH_CELLS // max(columns, 1))
+    """A batch is also Spark's unit of work, so even a narrow table needs several."""
+    return max(1000, BATCH_CELLS // max(columns, 20))
 
 
 def batches_from(cursor: Any, names: list[str]) -> Iterator["pa.Table"]:

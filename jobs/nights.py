@@ -95,3 +95,18 @@ def prune(project: Project) -> None:
             connection.execute(
                 published.update().where(published.c.score_date.in_(unpruned)).values(pruned=True)
             )
+
+
+def drifted_features(project: Project, night: Any) -> list[str]:
+    drift = project.tables.drift
+    select = sa.select(drift.c.feature).where(drift.c.run_id == night.run_id, drift.c.drifted)
+    return [row.feature for row in project.warehouse.rows(select.order_by(drift.c.psi.desc()))]
+
+
+def newly_drifted(project: Project, date: dt.date) -> list[str]:
+    """Drift that lasts is news once. A date that is not the latest is no news at all."""
+    night, before = latest_night(project), latest_night(project, before=date)
+    if night.score_date != date:
+        return []
+    known = drifted_features(project, before) if before else []
+    return [feature for feature in drifted_features(project, night) if feature not in known]

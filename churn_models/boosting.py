@@ -15,6 +15,11 @@ from .rows import Rows
 FEWEST_ROWS_FOR_THREADS = 100_000  # below this, threads spend longer waiting for each other than working
 
 
+def quieten_thread() -> None:
+    """LightGBM keeps its verbosity per thread, and sets it only where it reads parameters."""
+    lgb.Dataset(np.eye(2), params={"verbosity": -1, "num_threads": 1}).construct()
+
+
 @dataclass(frozen=True)
 class TreeModel:
     view: NumericView
@@ -27,7 +32,7 @@ class TreeModel:
 class TreeData:
     """Training rows, binned once for any number of fits."""
 
-    def __init__(self, rows: Rows, seed: int) -> None:
+    def __init__(self, rows: Rows, seed: int, *, threads: int) -> None:
         self.labels, self.weights = rows.labels, rows.weights
         self.view, matrix = NumericView.fit_transform(rows)
         self.parameters = {
@@ -37,7 +42,7 @@ class TreeData:
             "force_col_wise": True,
             "max_bin": 511,
             "feature_pre_filter": False,
-            "num_threads": 1 if len(rows) < FEWEST_ROWS_FOR_THREADS else 0,
+            "num_threads": threads,
         }
         self.dataset = lgb.Dataset(matrix, rows.labels, params=self.parameters).construct()
 
@@ -81,6 +86,7 @@ class Boosting:
 
 
 def fit_trees(rows: Rows, settings: TreeSettings, seed: int) -> TreeModel:
-    boosting = Boosting(TreeData(rows, seed), settings)
+    threads = 1 if len(rows) < FEWEST_ROWS_FOR_THREADS else 0  # 0 is all
+    boosting = Boosting(TreeData(rows, seed, threads=threads), settings)
     boosting.grow(settings.n_estimators)
     return boosting.finish()

@@ -1,14 +1,17 @@
 """Chooses the focal loss and the trees' shape and number, by cross-validated and calibrated log loss."""
 
+import os
 from collections.abc import Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 
 from .arrays import Floats
-from .boosting import Boosting, TreeData
+from .boosting import Boosting, TreeData, quieten_thread
 from .calibration import calibrated_loss
 from .hyperparameters import TreeSettings
 from .options import Progress
@@ -52,15 +55,17 @@ class TunedTrees:
 
 def tune_trees(rows: Rows, trials: int, seed: int, progress: Progress) -> TunedTrees:
     searched = sample(rows, SEARCH_ROWS)
-    folds = _Folds(searched, seed)
-    best = _search(folds, trials, seed, progress)
-    if len(searched) < len(rows):
-        # More rows than the search saw can carry more trees, and perhaps larger ones.
-        folds = _Folds(rows, seed)
-        larger = replace(best.settings, num_leaves=32, extra_trees=False)
-        best = min(map(folds.evaluate, (best.settings, larger)), key=lambda tuned: tuned.loss)
-    slowest_that_fits = SEARCH_RATE * best.settings.n_estimators / _most_trees(best.settings)
-    slower = folds.evaluate(replace(best.settings, learning_rate=max(FINAL_RATE, slowest_that_fits)))
+    # A thread to a fold: threads that share one fit mostly wait for each other.
+    with ThreadPoolExecutor(os.cpu_count(), initializer=quieten_thread) as pool:
+        folds = _Folds(searched, seed, pool)
+        best = _search(folds, trials, seed, progress)
+        if len(searched) < len(rows):
+            # More rows than the search saw can carry more trees, and perhaps larger ones.
+            folds = _Folds(rows, seed, pool)
+            larger = replace(best.settings, num_leaves=32, extra_trees=False)
+            best = min(map(folds.evaluate, (best.settings, larger)), key=lambda tuned: tuned.loss)
+        slowest_that_fits = SEARCH_RATE * best.settings.n_estimators / _most_trees(best.settings)
+        slower = folds.evaluate(replace(best.settings, learning_rate=max(FINAL_RATE, slowest_that_fits)))
     progress("Tuning the trees", trials + 1, trials + 1)
     return min(best, slower, key=lambda tuned: tuned.loss)
 
@@ -98,9 +103,9 @@ def _suggest(trial: Any) -> TreeSettings:
 
 
 class _Folds:
-    def __init__(self, rows: Rows, seed: int) -> None:
-        self.rows, self.splits = rows, customer_folds(rows)
-        self.data = [TreeData(rows.take(split.train), seed) for split in self.splits]
+    def __init__(self, rows: Rows, seed: int, pool: Executor) -> None:
+        self.rows, self.splits, self.pool = rows, customer_folds(rows), pool
+        self.data = [TreeData(rows.take(split.train), seed, threads=1) for split in self.splits]
         self.tests = [
             data.view.transform(rows.matrix[split.test])
             for data, split in zip(self.data, self.splits, strict=True)
@@ -115,8 +120,9 @@ class _Folds:
         best_loss, best_trees, best_margins = np.inf, 0, margins
         stride = round(1.2 / settings.learning_rate)
         for trees in range(stride, _most_trees(settings) + 1, stride):
-            for fit, split, matrix in zip(fits, self.splits, self.tests, strict=True):
-                margins[split.test] += fit.grow_and_predict(stride, matrix)
+            steps = self.pool.map(Boosting.grow_and_predict, fits, repeat(stride), self.tests)
+            for split, step in zip(self.splits, steps, strict=True):
+                margins[split.test] += step
             loss = calibrated_loss(margins[seen], self.rows.labels[seen], self.rows.weights[seen])
             if loss < best_loss * (1 - LEAST_IMPROVEMENT):
                 best_loss, best_trees, best_margins = loss, trees, margins.copy()

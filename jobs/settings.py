@@ -54,7 +54,7 @@ class ModelSettings(Section):
     trials: int | None = Field(None, ge=0)
     epochs: int | None = Field(None, gt=0)
     seed: int = Field(0, ge=0, lt=2**31)
-    max_training_rows: int = Field(1_000_000, ge=100)
+    max_training_rows: int | None = Field(None, ge=100)
     store: str = "models"
 
 

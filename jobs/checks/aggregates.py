@@ -36,12 +36,12 @@ class Aggregates:
                 nonzero = encoded[np.abs(encoded) > 0].astype(np.float32)
             self.magnitudes += np.bincount(nonzero.view(np.uint32) >> 16, minlength=_BUCKETS)
 
-    def stand_in(self, expectation: Expectation) -> tuple[pd.DataFrame, int]:
+    def stand_in(self, expectation: Expectation) -> tuple[pd.Series, int]:
         """A few values on which a table-level expectation gives the whole column's answer, and the rows behind it."""
         condition = expectation["kwargs"].get("row_condition")
         if not condition:
-            return pd.DataFrame({self.column.name: list(self.examples)}), self.present
+            return pd.Series(list(self.examples), dtype=object), self.present
         first = 0 if condition["operator"] == ">" else _BUCKETS // 2
         running = np.cumsum(self.magnitudes[first : first + _BUCKETS // 2])
         median = np.uint32((first + int(np.searchsorted(running, running[-1] / 2))) << 16).view(np.float32)
-        return pd.DataFrame({self.column.name: [float(median)]}), int(running[-1])
+        return pd.Series([float(median)]), int(running[-1])

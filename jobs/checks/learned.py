@@ -1,5 +1,6 @@
 """Runs the learned suite: row-level expectations batch by batch, table-level ones on the whole's aggregates."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -14,7 +15,7 @@ from ..snapshot.stager import feature_name
 from .aggregates import Aggregates
 from .engine import Check, Expectation, Measurement, judge, measure
 
-COLUMNS_AT_ONCE = 8  # each validation has a fixed cost, so batches are long and narrow
+COLUMNS_AT_ONCE = 32  # each validation has a fixed cost, so batches are long, and narrow enough to fit memory
 
 
 def run_learned(snapshot: Snapshot, suite: Sequence[Expectation], drift: DriftMeter) -> list[Check]:
@@ -41,25 +42,42 @@ def _run_group(
     aggregates = {column.name: Aggregates(column) for column in columns.values()}
     suite = [expectation for expectation in suite if expectation["kwargs"]["column"] in aggregates]
     row_level = [expectation for expectation in suite if "mostly" in expectation["kwargs"]]
-    measured: list[list[Measurement]] = []
+    table_level = [expectation for expectation in suite if "mostly" not in expectation["kwargs"]]
+    measured: defaultdict[str, list[Measurement]] = defaultdict(list)
     for batch in snapshot.batches([*map(feature_name, columns), "as_of"]):
-        dates, frame = column_at(batch, len(columns)).to_numpy(zero_copy_only=False), {}
+        dates = column_at(batch, len(columns)).to_numpy(zero_copy_only=False)
         for place, column in enumerate(columns.values()):
             cleaned = column_at(batch, place)
             encoded = column.encode(cleaned, dates)
             aggregates[column.name].add(cleaned, encoded)
             drift.add(column, encoded)
-            frame[column.name] = cleaned.to_pandas() if column.kind == "category" else encoded
-        measured.append(measure(pd.DataFrame(frame, copy=False), row_level))
+            # One column at a time, because Great Expectations copies the whole frame for each expectation.
+            frame = pd.DataFrame({column.name: cleaned.to_pandas() if column.kind == "category" else encoded})
+            own = {_counted(item): item for item in row_level if item["kwargs"]["column"] == column.name}
+            for counted, measurement in zip(own, measure(frame, list(own.values())), strict=True):
+                measured[counted].append(measurement)
 
-    for expectation, parts in zip(row_level, zip(*measured, strict=True), strict=True):
-        yield _judged(expectation, _summed(expectation, parts))
-    for expectation in suite:
-        if "mostly" not in expectation["kwargs"]:
-            stand_in, rows = aggregates[expectation["kwargs"]["column"]].stand_in(expectation)
-            unconditional = {**expectation, "kwargs": {**expectation["kwargs"], "row_condition": None}}
-            (whole,) = measure(stand_in, [unconditional]) if rows else [Measurement(success=True)]
-            yield _judged(expectation, replace(whole, considered=rows, unexpected=None))
+    for expectation in row_level:
+        yield _judged(expectation, _summed(expectation, measured[_counted(expectation)]))
+    yield from _run_on_aggregates(table_level, aggregates)
+
+
+def _counted(expectation: Expectation) -> str:
+    """What a row-level expectation counts. A warning and a stop differ only in how many rows they allow."""
+    return repr((expectation["type"], {**expectation["kwargs"], "mostly": None}))
+
+
+def _run_on_aggregates(suite: Sequence[Expectation], aggregates: dict[str, Aggregates]) -> Iterator[Check]:
+    """In one validation: each expectation gets a column of its own, padded with the nulls that it ignores."""
+    stand_ins = [aggregates[item["kwargs"]["column"]].stand_in(item) for item in suite]
+    frame = pd.DataFrame({str(number): values for number, (values, _) in enumerate(stand_ins)})
+    renamed = [
+        {**item, "kwargs": {**item["kwargs"], "column": name, "row_condition": None}}
+        for name, item in zip(frame.columns, suite, strict=True)
+    ]
+    for expectation, (_, rows), whole in zip(suite, stand_ins, measure(frame, renamed), strict=True):
+        whole = whole if rows else Measurement(success=True)
+        yield _judged(expectation, replace(whole, considered=rows, unexpected=None))
 
 
 def _summed(expectation: Expectation, parts: Sequence[Measurement]) -> Measurement:

@@ -27,15 +27,19 @@ class Spool:
             raise DataRefused("The file has column names but no rows. Export it again.")
         self.types: list[pa.DataType] = first.schema.types
         options = pa.ipc.IpcWriteOptions(compression="lz4")
-        with pa.ipc.new_stream(self._path, first.schema, options=options) as writer:
+        with pa.ipc.new_file(self._path, first.schema, options=options) as writer:
             writer.write(first)
             for batch in batches:
                 writer.write(batch)
                 progress(self.rows, detail="rows")
 
     def batches(self, only: list[int] | None = None) -> Iterator[pa.RecordBatch]:
+        """Of an Arrow file, unlike a stream, only the columns asked for are read."""
         with pa.OSFile(str(self._path)) as file:
-            yield from pa.ipc.open_stream(file, options=pa.ipc.IpcReadOptions(included_fields=only))
+            reader = pa.ipc.open_file(
+                file, options=pa.ipc.IpcReadOptions(included_fields=only, use_threads=False)
+            )
+            yield from map(reader.get_batch, range(reader.num_record_batches))
 
     def distinct(self, position: int) -> pa.Array:
         parts = [pc.unique(batch.column(0)) for batch in self.batches([position])]

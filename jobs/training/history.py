@@ -25,6 +25,8 @@ from ..snapshot.labels import LabelCensus, read_labels
 from ..snapshot.source import enforce_limits, newest_loaded, require_columns
 
 NOT_MATURE = "their label window was still open"
+# Unless model.max_training_rows says otherwise. Training holds several copies of each cell, at 8 bytes.
+USUAL_ROWS, USUAL_CELLS = 1_000_000, 50_000_000
 _KEYS = ("id", "label", "date", "draw")
 
 
@@ -44,9 +46,14 @@ class History:
 class CustomerSample:
     """At most `limit` rows of a stream: all the rows of those customers whose id draws lowest."""
 
-    def __init__(self, limit: int) -> None:
-        self.limit, self.cutoff = limit, np.iinfo(np.uint64).max
+    def __init__(self, limit: int | None) -> None:
+        self.chosen_limit, self.cutoff = limit, np.iinfo(np.uint64).max
         self.parts: list[pa.Table] = []
+
+    @property
+    def limit(self) -> int:
+        columns = max(self.parts[0].num_columns - len(_KEYS), 1)
+        return self.chosen_limit or min(USUAL_ROWS, USUAL_CELLS // columns)
 
     def add(self, rows: pa.Table) -> None:
         """The last column is the draw."""

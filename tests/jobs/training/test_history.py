@@ -66,6 +66,13 @@ def test_past_the_limit_whole_customers_are_sampled_whatever_the_order(history_o
     assert samples[0].equals(samples[1]) and (samples[0] == 4).all()
 
 
+def test_a_wide_table_is_sampled_sooner_unless_the_limit_is_set(history_of, monkeypatch):
+    monkeypatch.setattr("churn_jobs.training.history.USUAL_CELLS", 1000)
+    frame = pd.DataFrame({"id": range(600), "churned": [0, 1] * 300, **dict.fromkeys("abcd", 1)})
+    assert len(history_of(frame)[1]("2026-01-01").ids) == 250
+    assert len(history_of(frame, model={"max_training_rows": 500})[1]("2026-01-01").ids) == 500
+
+
 def test_treated_rows_are_dropped_and_controls_stand_for_them(history_of):
     project, read = history_of(panel(4), data=DATED)
     entered = dt.date(2026, 2, 10)

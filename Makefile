@@ -1,4 +1,4 @@
-# Each target sets up what it needs. The machine must have Python 3.11 or later, make, and Java 17 or later.
+# Each target sets up what it needs. The machine must have Python 3.11 to 3.13, make, and Java 17 or later.
 PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin

@@ -16,10 +16,12 @@ from .setup import Bench
 
 MILLION = 1_000_000
 CASES = {
-    "mlflow": lambda bench: peer(bench, "mlflow"),
-    "hand-tuned": lambda bench: peer(bench, "hand_tuned"),
+    "mlflow": lambda bench: peer(bench, "mlflow", MILLION),
+    "hand-tuned": lambda bench: peer(bench, "hand_tuned", MILLION),
     "default": lambda bench: ours(bench, "default", MILLION),
     "paper": lambda bench: ours(bench, "paper", MILLION),
+    "mlflow-10k": lambda bench: peer(bench, "mlflow", 10_000),
+    "hand-tuned-10k": lambda bench: peer(bench, "hand_tuned", 10_000),
     "default-10k": lambda bench: ours(bench, "default", 10_000),
     "default-history": lambda bench: ours(bench, "default", MILLION, nights_before=30),
     "default-10m": lambda bench: ours(bench, "default", 10 * MILLION),
@@ -50,7 +52,7 @@ def ours(bench: Bench, preset: str, customers: int, nights_before: int = 0) -> T
     return timing
 
 
-def peer(bench: Bench, name: str) -> Timing:
+def peer(bench: Bench, name: str, customers: int) -> Timing:
     """The peers run the paper preset's own Keras net and LightGBM trees."""
     model = next(bench.project("paper", MILLION).path("models").iterdir())
     command = [
@@ -59,7 +61,7 @@ def peer(bench: Bench, name: str) -> Timing:
         "benchmarks.speed.peers",
         name,
         bench.url,
-        bench.table(MILLION),
+        bench.table(customers),
         str(model),
     ]
     timed([*command, str(bench.folder / name), "--prepare"])
@@ -91,11 +93,9 @@ def main() -> None:
         "| pipeline | seconds | against hand-tuned | against MLflow | peak GB | stages |\n" + "|---" * 6 + "|"
     )
     for case, timing in timings.items():
-        comparable = case in ("default", "paper")
-        ratios = [
-            f"{timings[other].seconds / timing.seconds:.1f}x" if comparable and other in timings else ""
-            for other in ("hand-tuned", "mlflow")
-        ]
+        size = {"default": "", "paper": "", "default-10k": "-10k"}.get(case)
+        rivals = [timings.get(f"{name}{size}") for name in ("hand-tuned", "mlflow")]
+        ratios = [f"{rival.seconds / timing.seconds:.1f}x" if rival else "" for rival in rivals]
         stages = ", ".join(f"{name.lower()} {seconds:.1f}" for name, seconds in timing.stages.items())
         print(f"| {case} | {timing.seconds:.1f} | {' | '.join(ratios)} | {timing.peak_gb:.1f} | {stages} |")
 

@@ -50,6 +50,16 @@ def configure(*, as_json: bool = False) -> None:
 
 
 @contextmanager
+def only_warnings() -> Iterator[None]:
+    level = log.level
+    log.setLevel(logging.WARNING)
+    try:
+        yield
+    finally:
+        log.setLevel(level)
+
+
+@contextmanager
 def stage(name: str) -> Iterator[Progress]:
     """One step of a job. Call what it yields to move its bar."""
     started = time.monotonic()

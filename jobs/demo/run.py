@@ -6,7 +6,7 @@ import shlex
 from pathlib import Path
 
 from ..cli.summaries import show_retrained, show_riskiest
-from ..console import say, stage
+from ..console import only_warnings, say, stage
 from ..project import Project
 from ..report import write_report
 from ..retrain import retrain
@@ -34,8 +34,9 @@ def run_demo(folder: Path, *, customers: int, url: str | None) -> None:
     show_retrained(retrain(project, as_of=launch))
 
     say("\nScoring each week since. Flagged customers get an offer; a control group does not.")
-    for night in score(project, playback.live_nights(today)):
-        say(_describe(night))
+    with only_warnings():  # six timings a week would bury the results
+        for night in score(project, playback.live_nights(today)):
+            say(_describe(night))
 
     _show_effect(project)
     show_riskiest(project)

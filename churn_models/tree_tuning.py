@@ -1,7 +1,7 @@
 """Chooses the focal loss and the trees' shape and number, by cross-validated and calibrated log loss."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
@@ -20,6 +20,7 @@ from .splits import customer_folds, sample, tested
 from .tree_tables import BITS
 
 SEARCH_ROWS = 20_000
+FEWEST_CELLS_FOR_THREADS = 1_000_000  # smaller fits spend their time in Python, where threads take turns
 # The search takes long steps, to be quick. Its winner is grown again in short ones, which average better.
 SEARCH_RATE, FINAL_RATE = 0.08, 0.025
 MOST_TREES, MOST_LEAVES = 1_000, 16_000  # all the leaves together set the nightly cost
@@ -104,7 +105,10 @@ def _suggest(trial: Any) -> TreeSettings:
 
 class _Folds:
     def __init__(self, rows: Rows, seed: int, pool: Executor) -> None:
-        self.rows, self.splits, self.pool = rows, customer_folds(rows), pool
+        self.rows, self.splits = rows, customer_folds(rows)
+        self.map: Callable[..., Iterator[Floats]] = map
+        if rows.matrix.size >= FEWEST_CELLS_FOR_THREADS:
+            self.map = pool.map
         self.data = [TreeData(rows.take(split.train), seed, threads=1) for split in self.splits]
         self.tests = [
             data.view.transform(rows.matrix[split.test])
@@ -120,7 +124,7 @@ class _Folds:
         best_loss, best_trees, best_margins = np.inf, 0, margins
         stride = round(1.2 / settings.learning_rate)
         for trees in range(stride, _most_trees(settings) + 1, stride):
-            steps = self.pool.map(Boosting.grow_and_predict, fits, repeat(stride), self.tests)
+            steps = self.map(Boosting.grow_and_predict, fits, repeat(stride), self.tests)
             for split, step in zip(self.splits, steps, strict=True):
                 margins[split.test] += step
             loss = calibrated_loss(margins[seen], self.rows.labels[seen], self.rows.weights[seen])

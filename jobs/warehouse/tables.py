@@ -79,10 +79,11 @@ class Tables:
             column("already_churned", Flag, "The snapshot's label showed that the customer had left."),
             column("contactable", Flag, "Neither already churned nor marked do-not-contact."),
             column("segments", LongText, "The values of monitoring.segments, as a JSON object."),
+            _expected_profit(),
         )
         self.flags = self._table(
             "retention_flags",
-            "One row per date and customer at risk.",
+            "One row per date and customer who is at risk (tier high or critical) or worth contacting.",
             _score_date(),
             self._customer(),
             _run_id(),
@@ -91,23 +92,19 @@ class Tables:
             column(
                 "status",
                 Word,
-                "flagged, control, cooldown, over_budget or excluded. Only those at risk have one.",
+                "flagged, control, cooldown, over_budget, unprofitable, no_value or excluded.",
             ),
             column(
                 "priority", Count, "Place in that date's contact list, from 1; NULL if not in line for it."
             ),
-            column(
-                "expected_profit",
-                Real,
-                "Probability x acceptance rate x customer value - offer cost, flagged or not.",
-            ),
+            _expected_profit(),
             column("reason_1", LongText, "The column and value that raise the risk most."),
             column("reason_2", LongText, "The second reason, if any."),
             column("reason_3", LongText, "The third reason, if any."),
         )
         self.replaced_flags = self._table(
             "replaced_flags",
-            "One row per flagged or control customer of a live date that was replaced later. They still cool down.",
+            "One row per flagged or control customer of a list that was replaced or withdrawn. They still cool down.",
             key("flagged_on", Day, "The date that they were chosen on."),
             self._customer(),
         )
@@ -227,7 +224,9 @@ class Tables:
             "models",
             "One row per model version. Its figures come from rows that were neither trained nor tuned on.",
             _model_version(key),
-            column("status", Word, "champion, retired, challenger (not promoted on request) or rejected."),
+            column(
+                "status", Word, "champion, retired, challenger (waits to be promoted by hand) or rejected."
+            ),
             column("verdict", LongText, "Why it was promoted or not."),
             column("trained_at", Moment, "When it was trained."),
             _run_id(),
@@ -263,13 +262,14 @@ class Tables:
         )
         self.training_rows = self._table(
             "training_rows",
-            "For undated data, one row per model version and customer trained on: what versions are compared by.",
+            "One row per recent model version and customer trained on. With dates, only those of the newest period.",
             _model_version(key),
             self._customer(),
             column("churned", Flag, "The label at the time."),
             column(
                 "held_out_probability", Real, "From a fold's model that was not trained on this customer."
             ),
+            column("row_date", Day, "The data.date of the customer's newest row."),
         )
 
     def _define_monitoring(self) -> None:
@@ -289,6 +289,14 @@ class Tables:
                 "Share of rows with a rare or unseen level, or beyond the trained range.",
             ),
         )
+        self.changes = self._table(
+            "changes",
+            "One row per date and measure of change since the date before. Later nights learn from it what is usual.",
+            _score_date(),
+            key("measure", Word, "The name of the check that limits it."),
+            column("gap_days", Number, "The days between the two snapshots."),
+            column("size", Real, "How large the change was; 0 is none."),
+        )
         self.performance = self._table(
             "performance",
             "One row per date and model, once its labels have matured. Untreated customers only.",
@@ -301,6 +309,18 @@ class Tables:
             *_quality("Realised"),
             column("predicted_rate", Real, "Mean probability of the customers with a known outcome."),
             column("churn_rate", Real, "Realised churn rate of the customers with a known outcome."),
+            column(
+                "expected_auc",
+                Real,
+                "The AUC that the same customers would give if every probability were right.",
+            ),
+            column("contacted", Count, "Customers left out, as they were flagged with no control group."),
+            column("contacted_churners", Count, "Those of them who churned."),
+            column(
+                "contacted_expected_churners",
+                Real,
+                "How many would have, judging by the untreated customers.",
+            ),
         )
         self.segments = self._table(
             "segments",
@@ -360,6 +380,14 @@ def _campaign() -> sa.Column[Any]:
 
 def _probability() -> sa.Column[Any]:
     return column("churn_probability", Real, "The calibrated blend of both models: the one to use.")
+
+
+def _expected_profit() -> sa.Column[Any]:
+    return column(
+        "expected_profit",
+        Real,
+        "Probability x acceptance rate x customer value - offer cost, flagged or not.",
+    )
 
 
 def _quality(kind: str) -> list[sa.Column[Any]]:

@@ -15,7 +15,7 @@ SELECT
     COALESCE(f.retention_flag, FALSE) AS retention_flag,
     f.status,
     f.priority,
-    f.expected_profit,
+    COALESCE(s.expected_profit, f.expected_profit) AS expected_profit,
     f.reason_1,
     f.reason_2,
     f.reason_3,

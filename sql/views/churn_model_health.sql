@@ -15,7 +15,10 @@ SELECT
     r.predicted_rate,
     r.churn_rate,
     p.published_at,
-    p.score_date = (SELECT MAX(score_date) FROM {churn_published}) AS is_current
+    p.score_date = (SELECT MAX(score_date) FROM {churn_published}) AS is_current,
+    r.expected_auc,
+    r.contacted
 FROM {churn_published} AS p
 JOIN {churn_models} AS m ON m.model_version = p.model_version
-LEFT JOIN {churn_performance} AS r ON r.score_date = p.score_date AND r.model = 'blend'
+LEFT JOIN {churn_performance} AS r
+    ON r.score_date = p.score_date AND r.model = 'blend' AND r.model_version = p.model_version

@@ -1,9 +1,8 @@
 """A trained model as it is saved and scored. It imports neither TensorFlow nor LightGBM."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -13,12 +12,12 @@ from .arrays import Floats, Integers
 from .calibration import Calibration
 from .encoder import Encoder
 from .errors import DataError
+from .folds import folds_of
 from .frames import Frame, fold
-from .net_inputs import NetInputs, inputs_from_dict, net_input
-from .numeric_view import NumericView
-from .onnx_net import OnnxNet
-from .storage import Folder, is_plain_name, read_files, write_files
-from .tree_tables import BLOCK_ROWS, TreeTables
+from .members import EVERY_FOLD, Member, blocks, margins_of, members_from_dict, members_to_dict
+from .storage import Folder, damaged_manifest, is_plain_name, read_files, write_files
+
+__all__ = ["Bundle", "folds_of"]
 
 REASONS = 3
 LEAST_CONTRIBUTION = 1e-9  # anything smaller is rounding, not a reason
@@ -27,19 +26,20 @@ OUTPUTS = {
     "coattention": "coattention_probability",
     "focal": "focal_probability",
 }
-FILES = ("encoder.json", "model.json", "card.json", "net.keras", "net.onnx", "trees.txt")
+FILES = ("encoder.json", "model.json", "card.json", "net.keras")  # and one for each member
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Bundle:
-    """Both models, their encoder and calibration, and the card that describes them."""
+    """The nets and trees, their encoder and calibration, and the card that describes them.
+
+    `folds`, in the methods, has a number for each row. Fold k is scored by the members that trained on no
+    customer of that fold, and -1 (the default) by those that trained on all rows.
+    """
 
     encoder: Encoder
-    view: NumericView
-    net_inputs: NetInputs
+    members: list[Member]
     net_keras: bytes
-    net_onnx: bytes
-    trees_text: str
     calibration: Calibration
     threshold: float
     tier_cutoffs: dict[str, float]
@@ -47,44 +47,55 @@ class Bundle:
     attachments: dict[str, str] = field(default_factory=dict)
     threads: int | None = None
 
-    def score(self, frame: Frame, date: Any = None) -> pd.DataFrame:
-        """Calibrated probabilities. Date columns count back from `date`, which is today by default."""
-        return _indexed_like(frame, self.predict(self.encoder.transform(frame, date)))
+    @property
+    def has_fold_models(self) -> bool:
+        """Without them, `folds` and `ids` change nothing."""
+        return any(member.folds != EVERY_FOLD for member in self.members)
 
-    def predict(self, matrix: Floats) -> pd.DataFrame:
+    def score(self, frame: Frame, date: Any = None, ids: Any = None) -> pd.DataFrame:
+        """Calibrated probabilities. Date columns count back from `date`, which is today by default.
+
+        With `ids`, each row is scored by the models that left its customer out.
+        """
+        folds = None if ids is None else folds_of(ids)
+        return _indexed_like(frame, self.predict(self.encoder.transform(frame, date), folds))
+
+    def predict(self, matrix: Floats, folds: Any = None) -> pd.DataFrame:
         """`score`, for rows that the encoder has already turned into a matrix."""
-        margins = np.empty((2, len(matrix)))
-        for rows, numeric in self._blocks(matrix):
-            margins[0, rows] = self._net.margins(net_input(self.net_inputs, matrix[rows], numeric))
-            margins[1, rows] = self._trees.margins(numeric)
+        margins = margins_of(self.members, matrix, self._checked_folds(matrix, folds), self.threads)
         return pd.DataFrame(self.calibration.probabilities(margins)).rename(columns=OUTPUTS)
 
-    def contributions(self, matrix: Floats) -> Floats:
+    def contributions(self, matrix: Floats, folds: Any = None) -> Floats:
         """The trees' exact SHAP value for each row and column, in units of their raw margin."""
         contributions = np.empty(matrix.shape)
-        for rows, numeric in self._blocks(matrix):
-            contributions[rows] = self._trees.contributions(numeric)
+        for block in blocks(self.members, matrix, self._checked_folds(matrix, folds)):
+            contributions[block.rows] = block.contributions()
         return contributions
 
-    def top_reasons(self, matrix: Floats, hidden: Iterable[str] = ()) -> tuple[Integers, Floats]:
+    def top_reasons(
+        self, matrix: Floats, hidden: Iterable[str] = (), folds: Any = None
+    ) -> tuple[Integers, Floats]:
         """Per row, the three columns that raise its risk most, and by how much; -1 and 0 where fewer do."""
         names = {fold(name) for name in hidden}
         shown = np.array([fold(name) not in names for name in self.encoder.names_])
         columns, amounts = np.full((len(matrix), REASONS), -1), np.zeros((len(matrix), REASONS))
-        for rows, numeric in self._blocks(matrix):
-            left = np.multiply(self._trees.contributions(numeric), shown, order="C")
+        for block in blocks(self.members, matrix, self._checked_folds(matrix, folds)):
+            left = np.multiply(block.contributions(), shown, order="C")
             every_row = np.arange(len(left))
             for place in range(REASONS):
                 best = left.argmax(axis=1)
                 raises = left[every_row, best] > LEAST_CONTRIBUTION
-                columns[rows, place] = np.where(raises, best, -1)
-                amounts[rows, place] = np.where(raises, left[every_row, best], 0)
+                columns[block.rows, place] = np.where(raises, best, -1)
+                amounts[block.rows, place] = np.where(raises, left[every_row, best], 0)
                 left[every_row, best] = 0
         return columns, amounts
 
-    def reasons(self, frame: Frame, date: Any = None, hidden: Iterable[str] = ()) -> pd.DataFrame:
+    def reasons(
+        self, frame: Frame, date: Any = None, hidden: Iterable[str] = (), ids: Any = None
+    ) -> pd.DataFrame:
         """Up to three reasons a row, such as "Contract = Month-to-month"; None where there are fewer."""
-        columns, _ = self.top_reasons(self.encoder.transform(frame, date), hidden)
+        folds = None if ids is None else folds_of(ids)
+        columns, _ = self.top_reasons(self.encoder.transform(frame, date), hidden, folds)
         table = self.encoder.clean(frame).table
         prefixes = np.array([f"{name} = " for name in self.encoder.names_], dtype=object)
         reasons = {}
@@ -96,56 +107,56 @@ class Bundle:
 
     def save(self, folder: Folder) -> None:
         """Write plain files to a local folder or an fsspec URI."""
+        models = {member.file: member.content for member in self.members}
         for name in self.attachments:
-            if name in FILES or not is_plain_name(name):
+            if name in FILES or name in models or not is_plain_name(name):
                 raise ValueError(f"An attachment cannot be named {name!r}.")
         model = {
-            "view": self.view.to_dict(),
-            "net_inputs": self.net_inputs.to_dict(),
+            **members_to_dict(self.members),
             "calibration": asdict(self.calibration),
             "threshold": self.threshold,
             "tier_cutoffs": self.tier_cutoffs,
         }
         documents = {"encoder.json": self.encoder.to_dict(), "model.json": model, "card.json": self.card}
         texts = {name: json.dumps(document, indent=1) for name, document in documents.items()}
-        texts |= {"trees.txt": self.trees_text, **self.attachments}
-        files = {name: text.encode() for name, text in texts.items()}
-        write_files(folder, {**files, "net.keras": self.net_keras, "net.onnx": self.net_onnx})
+        files = {name: text.encode() for name, text in (texts | self.attachments).items()}
+        write_files(folder, {**files, **models, "net.keras": self.net_keras})
 
     @classmethod
     def load(cls, folder: Folder, threads: int | None = None) -> Self:
         """Read a saved bundle, checking every file. `threads` limits the net; None lets it use every core."""
         files = read_files(folder, FILES)
         model = json.loads(files["model.json"])
+        try:
+            members = members_from_dict(model, files)
+        except KeyError:
+            raise damaged_manifest(folder) from None
+        own = {*FILES, *(member.file for member in members)}
         return cls(
             encoder=Encoder.from_dict(json.loads(files["encoder.json"])),
-            view=NumericView.from_dict(model["view"]),
-            net_inputs=inputs_from_dict(model["net_inputs"]),
+            members=members,
             net_keras=files["net.keras"],
-            net_onnx=files["net.onnx"],
-            trees_text=files["trees.txt"].decode(),
             calibration=Calibration.from_dict(model["calibration"]),
             threshold=model["threshold"],
             tier_cutoffs=model["tier_cutoffs"],
             card=json.loads(files["card.json"]),
-            attachments={name: content.decode() for name, content in files.items() if name not in FILES},
+            attachments={name: content.decode() for name, content in files.items() if name not in own},
             threads=threads,
         )
 
-    @cached_property
-    def _net(self) -> OnnxNet:
-        return OnnxNet(self.net_onnx, self.threads)
-
-    @cached_property
-    def _trees(self) -> TreeTables:
-        return TreeTables(self.trees_text)
-
-    def _blocks(self, matrix: Floats) -> Iterator[tuple[slice, Floats]]:
+    def _checked_folds(self, matrix: Floats, folds: Any) -> Integers | None:
         if matrix.shape[1:] != (len(self.encoder.columns_),):
             raise DataError(f"Expected a matrix of {len(self.encoder.columns_)} columns, not {matrix.shape}.")
-        for start in range(0, len(matrix), BLOCK_ROWS):
-            rows = slice(start, start + BLOCK_ROWS)
-            yield rows, self.view.transform(matrix[rows])
+        if folds is None:
+            return None
+        numbers = np.asarray(folds)
+        if numbers.shape != (len(matrix),):
+            raise DataError(
+                f"There are {len(matrix):,} rows but {numbers.size:,} ids or folds. Give one per row."
+            )
+        if not np.isin(numbers, EVERY_FOLD).all():
+            raise DataError(f"A fold must be one of {EVERY_FOLD}. Take the numbers from folds_of.")
+        return numbers if self.has_fold_models else None
 
 
 def _indexed_like(frame: Frame, result: pd.DataFrame) -> pd.DataFrame:

@@ -37,6 +37,11 @@ class FittedNet:
     def margins(self, inputs: Floats) -> Floats:
         return _trainer(self.settings, self.positions, self.seed).predict(self.weights, inputs)
 
+    def weights_by_layer(self) -> dict[str, list[Floats]]:
+        model = _trainer(self.settings, self.positions, self.seed).model
+        fitted = dict(zip(map(id, model.weights), self.weights, strict=True))
+        return {layer.name: [fitted[id(variable)] for variable in layer.weights] for layer in model.layers}
+
     def to_keras(self) -> Any:
         model = build_network(self.settings, self.positions, self.seed)
         model.set_weights(self.weights)

@@ -111,9 +111,10 @@ def _branches(settings: NetSettings, seeds: Iterator[int]) -> Iterator[Any]:
             padding="same",
             activation="relu",
             kernel_initializer=initializer,
+            name="cnn",
         )
     if settings.units and settings.bidirectional:
-        yield layers.Bidirectional(lstm(backwards=False), backward_layer=lstm(backwards=True))
+        yield layers.Bidirectional(lstm(backwards=False), backward_layer=lstm(backwards=True), name="bilstm")
     elif settings.units:
         yield lstm(backwards=False)
 

@@ -14,7 +14,7 @@ PARTS = 7  # shares no factor with the number of folds, so each fold holds every
 SMOOTHING_ROWS = (5.0, 500.0)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class NumericView:
     """A category becomes its level's smoothed churn rate less the overall one: zero for an unseen level.
 

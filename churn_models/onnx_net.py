@@ -12,7 +12,7 @@ LARGE_NET_BYTES, LARGE_NET_ROWS, SMALL_NET_ROWS = 1 << 20, 12, 128
 
 
 class OnnxNet:
-    def __init__(self, model: bytes, threads: int | None = None) -> None:
+    def __init__(self, model: bytes) -> None:
         # Its wheels report usage by default, and read this switch when they are first imported.
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         import onnxruntime
@@ -23,10 +23,10 @@ class OnnxNet:
         options.log_severity_level = 3
         self.session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
         self.input_name = self.session.get_inputs()[0].name
-        self.threads = threads or os.cpu_count() or 1
         self.batch_rows = LARGE_NET_ROWS if len(model) > LARGE_NET_BYTES else SMALL_NET_ROWS
 
-    def margins(self, inputs: Floats) -> Floats:
+    def margins(self, inputs: Floats, threads: int | None = None) -> Floats:
+        workers = threads or os.cpu_count() or 1
         # Every call has the same number of rows: the shape picks the kernels, and so the rounding.
         batches = np.zeros(
             (-(-len(inputs) // self.batch_rows), self.batch_rows, *inputs.shape[1:]), np.float32
@@ -35,9 +35,9 @@ class OnnxNet:
         margins = np.empty(batches.shape[:2])
 
         def run_share(first: int) -> None:
-            for number in range(first, len(batches), self.threads):
+            for number in range(first, len(batches), workers):
                 margins[number] = self.session.run(None, {self.input_name: batches[number]})[0][:, 0]
 
-        with ThreadPoolExecutor(self.threads) as pool:
-            list(pool.map(run_share, range(min(self.threads, len(batches)))))
+        with ThreadPoolExecutor(workers) as pool:
+            list(pool.map(run_share, range(min(workers, len(batches)))))
         return margins.ravel()[: len(inputs)]

@@ -49,10 +49,10 @@ class Recipe:
         """(net, trees) margins from models that did not train on the row; NaN where no split tests it."""
         margins = np.full((2, len(rows)), np.nan)
         for number, split in enumerate(splits):
-            pair = self.fit(rows.take(split.train), stage, _part_of(progress, number, len(splits)))
+            pair = self.fit(rows.take(split.train), stage, part_of(progress, number, len(splits)))
             margins[:, split.test] = pair.margins(rows.matrix[split.test])
         return margins
 
 
-def _part_of(progress: Progress, number: int, parts: int) -> Progress:
+def part_of(progress: Progress, number: int, parts: int) -> Progress:
     return lambda stage, done, total: progress(stage, number * total + done, parts * total)

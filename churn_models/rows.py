@@ -9,10 +9,7 @@ from numpy.typing import NDArray
 
 from .arrays import Floats, Integers, Mask
 from .errors import DataError
-from .frames import as_array, as_text
-
-# Changing this key moves customers between folds, so stored out-of-fold predictions would not compare.
-FOLD_KEY = "churn-model-fold"
+from .folds import folds_of_hashes, hash_ids
 
 
 @dataclass(frozen=True)
@@ -46,8 +43,7 @@ class Rows:
             alike = pd.Series(labels).groupby([content, labels]).cumcount()
             customers = _row_hashes(pd.DataFrame({"x": content, "label": labels, "repeat": alike}))
         else:
-            text = as_text(as_array(ids)).fill_null("").to_numpy(zero_copy_only=False)
-            customers = pd.util.hash_array(text, hash_key=FOLD_KEY, categorize=False)
+            customers = hash_ids(ids)
         order = np.lexsort((weights, labels, content, customers))
         order = order[weights[order] > 0]
         source = np.arange(len(labels))
@@ -67,6 +63,10 @@ class Rows:
             dates=None if self.dates is None else self.dates[chosen],
             source=self.source[chosen],
         )
+
+    @property
+    def folds(self) -> Integers:
+        return folds_of_hashes(self.customers)
 
     @property
     def rarer_class(self) -> int:

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .arrays import Integers, Mask
+from .arrays import Mask
 from .errors import DataError
+from .folds import FOLDS
 from .rows import Rows
 
-FOLDS = 5
 NEWEST_SHARE = 0.2
 FEWEST_TO_LEARN, FEWEST_TO_REPORT = 12, 2  # rows of each class
 ENOUGH_TO_VALIDATE = 3_000  # rows of the rarer class; more folds than that takes add only time
@@ -20,14 +20,10 @@ class Split:
     test: Mask
 
 
-def fold_of(rows: Rows) -> Integers:
-    return (rows.customers % FOLDS).astype(np.int64)
-
-
 def report_split(rows: Rows, horizon_days: int) -> tuple[Split, str]:
     """The rows that no choice may see, those that choices are made on, and a sentence on the method."""
     if rows.dates is None:
-        reported = fold_of(rows) == 0
+        reported = rows.folds == 0
         split = Split(~reported, reported)
         if not _is_usable(rows, split):
             raise DataError(
@@ -69,7 +65,7 @@ def newest_period(rows: Rows) -> Mask:
 
 def customer_folds(rows: Rows) -> list[Split]:
     """Cross-validation by customer, with only as many of the folds as a steady estimate needs."""
-    fold = fold_of(rows)
+    fold = rows.folds
     splits, validated = [], 0
     for number in np.unique(fold):
         split = Split(fold != number, fold == number)

@@ -9,7 +9,7 @@ import fsspec
 
 from .errors import BundleError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 REMEDY = "Restore it from a backup, or use another model version."
 Folder = str | PathLike[str]
@@ -27,16 +27,13 @@ def write_files(folder: Folder, files: Mapping[str, bytes]) -> None:
 def read_files(folder: Folder, required: tuple[str, ...]) -> dict[str, bytes]:
     filesystem, root = fsspec.url_to_fs(str(folder))
 
-    def refusal(name: str, problem: str) -> BundleError:
-        return BundleError(f"The model file {str(folder).rstrip('/')}/{name} {problem}")
-
     def read(name: str) -> bytes:
         try:
             return bytes(filesystem.cat_file(f"{root}/{name}"))
         except FileNotFoundError:
-            raise refusal(name, f"is missing. {REMEDY}") from None
+            raise _refusal(folder, name, f"is missing. {REMEDY}") from None
         except OSError as error:
-            raise refusal(name, f"cannot be read: {error}") from error
+            raise _refusal(folder, name, f"cannot be read: {error}") from error
 
     content = read(MANIFEST)
     try:
@@ -44,16 +41,26 @@ def read_files(folder: Folder, required: tuple[str, ...]) -> dict[str, bytes]:
         version = int(manifest["format_version"])
         checksums = dict(manifest["sha256"]) if version <= FORMAT_VERSION else {}
     except (ValueError, KeyError, TypeError):
-        raise refusal(MANIFEST, f"is damaged. {REMEDY}") from None
+        raise _refusal(folder, MANIFEST, f"is damaged. {REMEDY}") from None
     if version > FORMAT_VERSION:
-        raise refusal(MANIFEST, f"has format {version}, and this release reads {FORMAT_VERSION}. Upgrade it.")
+        raise _refusal(
+            folder, MANIFEST, f"has format {version}, and this release reads {FORMAT_VERSION}. Upgrade it."
+        )
     if not set(required) <= set(checksums) or not all(map(is_plain_name, checksums)):
-        raise refusal(MANIFEST, f"is damaged: it does not list a model's files. {REMEDY}")
+        raise damaged_manifest(folder)
     files = {name: read(name) for name in checksums}
     for name, content in files.items():
         if _checksum(content) != checksums[name]:
-            raise refusal(name, f"is damaged: its checksum does not match. {REMEDY}")
+            raise _refusal(folder, name, f"is damaged: its checksum does not match. {REMEDY}")
     return files
+
+
+def damaged_manifest(folder: Folder) -> BundleError:
+    return _refusal(folder, MANIFEST, f"is damaged: it does not list a model's files. {REMEDY}")
+
+
+def _refusal(folder: Folder, name: str, problem: str) -> BundleError:
+    return BundleError(f"The model file {str(folder).rstrip('/')}/{name} {problem}")
 
 
 def is_plain_name(name: str) -> bool:

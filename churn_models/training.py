@@ -1,6 +1,6 @@
 """Training from start to finish: choose on some rows, report on others, then ship a fit on them all."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,15 +9,16 @@ import pandas as pd
 from . import card
 from .arrays import Floats
 from .bundle import Bundle
-from .encoder import Encoder
 from .errors import DataError
-from .export import export_net
+from .export import keras_file, onnx_file
+from .folds import FOLDS, NO_FOLD
 from .frames import Frame
+from .members import EVERY_FOLD, Member, NetMember, TreeMember, margins_of
 from .net_inputs import net_input
 from .operating_points import OperatingPoints
 from .options import Progress, TrainingOptions
 from .preparation import prepare
-from .recipe import Pair, Recipe
+from .recipe import Pair, Recipe, part_of
 from .rows import Rows
 from .splits import Split, calibration_split, customer_folds, report_split
 from .tuning import paper_recipe, tune
@@ -31,8 +32,9 @@ EXPORT_CHECK_ROWS = 1_024
 class TrainingResult:
     """`held_out` and `contest` have the columns row (a position in the frame) and churn_probability.
 
-    Each probability comes from a model that did not train on that row. `contest` holds the rows on which
-    this model can fairly be compared with an earlier one.
+    Each probability comes from a model that did not train on that row. Without dates, `held_out` is
+    every row as the bundle's fold models score it. `contest` holds the rows on which this model can fairly
+    be compared with an earlier one.
     """
 
     bundle: Bundle
@@ -69,25 +71,38 @@ def train(
     progress("Reading the columns", 1, 1)
     rows = prepared.rows
     split, method = report_split(rows, horizon_days or 0)
+    customer_folds(rows)  # refuses too few customers before any time is spent
     development, reported = rows.take(split.train), rows.take(split.test)
 
-    margins = np.full((2, len(rows)), np.nan)
-    recipe, pair, margins[:, split.train] = _develop(development, options, progress)
-    points = OperatingPoints.fit(development, margins[:, split.train])
-    margins[:, split.test] = pair.margins(reported.matrix)
-    probabilities = points.calibration.probabilities(margins[:, split.test])
+    recipe, measured, margins = _develop(development, options, progress)
+    points = OperatingPoints.fit(development, margins)
+    reported_margins = measured.margins(reported.matrix)
+    probabilities = points.calibration.probabilities(reported_margins)
     figures = card.measure(development, reported, probabilities, points.thresholds)
 
+    # Undated rows are reported on fold 0, so the models that were measured have left that fold out.
+    members, margins = _fold_models(rows, recipe, {0: measured} if rows.dates is None else {}, progress)
+    shipped = OperatingPoints.fit(rows, margins)
     if rows.dates is None:
-        held_out = contest = _predictions(rows, margins, points)
+        held_out = contest = _predictions(rows, margins, shipped)
     else:
-        held_out = _predictions(reported, margins[:, split.test], points)
-        contest = _contest(rows, split, rival_cutoff, recipe, points, progress)
-        contest = held_out if contest is None else contest
+        held_out = _predictions(reported, reported_margins, points)
+        later = _contest(rows, split, rival_cutoff, recipe, points, progress)
+        contest = held_out if later is None else later
 
-    pair, margins = _final_fit(rows, recipe, pair, margins, options, progress)
+    final = recipe.fit(rows, "Training the final model", progress)
     progress("Exporting", 0, 1)
-    bundle = _bundle(prepared.encoder, pair, OperatingPoints.fit(rows, margins), rows)
+    if ids is None:  # nothing could tell a scored row's fold
+        members = []
+    other_folds = tuple(number for number in EVERY_FOLD if not any(number in m.folds for m in members))
+    bundle = Bundle(
+        encoder=prepared.encoder,
+        members=[*_members(final, other_folds, rows), *members],
+        net_keras=keras_file(final.net.net),
+        calibration=shipped.calibration,
+        threshold=shipped.thresholds["blend"],
+        tier_cutoffs=shipped.tier_cutoffs,
+    )
     bundle.card = {**card.describe(bundle, prepared, recipe, options), "validation": method, **figures}
     progress("Exporting", 1, 1)
     return TrainingResult(bundle, held_out, contest)
@@ -95,32 +110,30 @@ def train(
 
 def _develop(rows: Rows, options: TrainingOptions, progress: Progress) -> tuple[Recipe, Pair, Floats]:
     """The recipe, the models whose figures are reported, and the margins that calibrate them."""
-    if options.preset == "paper":
-        recipe = paper_recipe(options)
-        return recipe, *_fit_once(rows, recipe, "Training", progress)
-    recipe, margins = tune(rows, options, progress)
-    return recipe, recipe.fit(rows, "Measuring", progress), margins
-
-
-def _final_fit(
-    rows: Rows, recipe: Recipe, pair: Pair, margins: Floats, options: TrainingOptions, progress: Progress
-) -> tuple[Pair, Floats]:
-    """The models to ship, and the margins that calibrate them."""
-    stage = "Training the final model"
-    if options.preset == "paper":
-        return (pair, margins) if rows.dates is None else _fit_once(rows, recipe, stage, progress)
-    if rows.dates is not None:
-        # The models so far never saw the newest dates. Their errors there hold drift that the final
-        # model will have learned, so calibrating on them would correct it twice.
-        margins = recipe.cross_validate(rows, customer_folds(rows), "Calibrating", progress)
-    return recipe.fit(rows, stage, progress), margins
-
-
-def _fit_once(rows: Rows, recipe: Recipe, stage: str, progress: Progress) -> tuple[Pair, Floats]:
-    split, margins = calibration_split(rows), np.full((2, len(rows)), np.nan)
-    pair = recipe.fit(rows.take(split.train), stage, progress)
+    if options.preset == "default":
+        recipe, margins = tune(rows, options, progress)
+        return recipe, recipe.fit(rows, "Measuring", progress), margins
+    recipe, split, margins = paper_recipe(options), calibration_split(rows), np.full((2, len(rows)), np.nan)
+    pair = recipe.fit(rows.take(split.train), "Measuring", progress)
     margins[:, split.test] = pair.margins(rows.matrix[split.test])
-    return pair, margins
+    return recipe, pair, margins
+
+
+def _fold_models(
+    rows: Rows, recipe: Recipe, fitted: dict[int, Pair], progress: Progress
+) -> tuple[list[Member], Floats]:
+    """Members for each fold that has customers, and every row's margins from those that left it out."""
+    folds, stage = rows.folds, "Training the fold models"
+    missing = [number for number in range(FOLDS) if number in folds and number not in fitted]
+    pairs = dict(fitted)
+    for done, number in enumerate(missing):
+        others, report = rows.take(folds != number), part_of(progress, done, len(missing))
+        try:
+            pairs[number] = recipe.fit(others, stage, report)
+        except DataError:  # the other folds have too few churners for SMOTE-ENN
+            pairs[number] = replace(recipe, resample=False).fit(others, stage, report)
+    members = [member for number, pair in pairs.items() for member in _members(pair, (number,), rows)]
+    return members, margins_of(members, rows.matrix, folds)
 
 
 def _contest(
@@ -140,27 +153,20 @@ def _contest(
 
 
 def _predictions(rows: Rows, margins: Floats, points: OperatingPoints) -> pd.DataFrame:
-    known = ~np.isnan(margins).any(axis=0)
-    blend = points.calibration.probabilities(margins[:, known])["blend"]
-    return pd.DataFrame({"row": rows.source[known], "churn_probability": blend}).sort_values(
+    blend = points.calibration.probabilities(margins)["blend"]
+    return pd.DataFrame({"row": rows.source, "churn_probability": blend}).sort_values(
         "row", ignore_index=True
     )
 
 
-def _bundle(encoder: Encoder, pair: Pair, points: OperatingPoints, rows: Rows) -> Bundle:
-    checked = rows.matrix[:EXPORT_CHECK_ROWS]
+def _members(pair: Pair, folds: tuple[int, ...], rows: Rows) -> list[Member]:
+    """The pair as it is saved, to score the rows of `folds`."""
+    suffix = "" if NO_FOLD in folds else f"-fold{folds[0]}"
     view = pair.trees.view  # the net's is the same, as both were fitted on the same rows
-    net_keras, net_onnx = export_net(
-        pair.net.net, net_input(pair.net.inputs, checked, view.transform(checked))
-    )
-    return Bundle(
-        encoder=encoder,
-        view=view,
-        net_inputs=pair.net.inputs,
-        net_keras=net_keras,
-        net_onnx=net_onnx,
-        trees_text=pair.trees.booster.model_to_string(),
-        calibration=points.calibration,
-        threshold=points.thresholds["blend"],
-        tier_cutoffs=points.tier_cutoffs,
-    )
+    checked = rows.matrix[:EXPORT_CHECK_ROWS]
+    net = onnx_file(pair.net.net, net_input(pair.net.inputs, checked, view.transform(checked)))
+    trees = pair.trees.booster.model_to_string().encode()
+    return [
+        NetMember(file=f"net{suffix}.onnx", content=net, view=view, folds=folds, inputs=pair.net.inputs),
+        TreeMember(file=f"trees{suffix}.txt", content=trees, view=view, folds=folds),
+    ]

@@ -35,21 +35,21 @@ def models(folder: str):
     return (
         bundle,
         keras.saving.load_model(f"{folder}/net.keras"),
-        lightgbm.Booster(model_str=bundle.trees_text),
+        lightgbm.Booster(model_str=bundle.members[1].content.decode()),
     )
 
 
 def probabilities(folder: str, rows: pd.DataFrame, *, on_batch: bool) -> np.ndarray:
     bundle, net, trees = models(folder)
     matrix = bundle.encoder.transform(rows)
-    inputs = bundle.net_inputs.transform(matrix)
+    inputs = bundle.members[0].inputs.transform(matrix)
     if on_batch:
         parts = [net.predict_on_batch(inputs[start : start + 256]) for start in range(0, len(inputs), 256)]
     else:
         parts = [net.predict(inputs, batch_size=256, verbose=0)]
     margins = [
         np.concatenate(parts)[:, 0],
-        trees.predict(bundle.view.transform(matrix), raw_score=True, num_threads=1),
+        trees.predict(bundle.members[1].view.transform(matrix), raw_score=True, num_threads=1),
     ]
     return bundle.calibration.probabilities(np.array(margins))["blend"]
 

@@ -37,7 +37,7 @@ def test_a_saved_bundle_scores_the_same(bundle, tmp_path, place):
     assert (loaded.threshold, loaded.tier_cutoffs) == (bundle.threshold, bundle.tier_cutoffs)
 
 
-@pytest.mark.parametrize("name", [*FILES, "manifest.json"])
+@pytest.mark.parametrize("name", [*FILES, "manifest.json", "net.onnx", "trees.txt", "trees-fold3.txt"])
 def test_a_damaged_or_missing_file_is_refused_by_name(saved, name):
     (saved / name).write_bytes((saved / name).read_bytes()[:-9])
     with pytest.raises(BundleError, match=f"{name} is damaged"):
@@ -53,7 +53,7 @@ def test_a_newer_format_is_refused(saved):
         Bundle.load(saved)
 
 
-@pytest.mark.parametrize("name", ["card.json", "../checks.json", "manifest.json"])
+@pytest.mark.parametrize("name", ["card.json", "net-fold0.onnx", "../checks.json", "manifest.json"])
 def test_an_attachment_cannot_replace_another_file(bundle, tmp_path, name):
     with pytest.raises(ValueError, match="attachment"):
         replace(bundle, attachments={name: ""}).save(tmp_path)
@@ -62,8 +62,10 @@ def test_an_attachment_cannot_replace_another_file(bundle, tmp_path, name):
 def test_the_saved_keras_and_lightgbm_files_give_the_bundles_scores(bundle, saved):
     from churn_models.network import keras
 
-    numeric = bundle.view.transform(bundle.encoder.transform(FRAME))
-    net = keras.saving.load_model(saved / "net.keras")(bundle.net_inputs.transform(numeric)).numpy()[:, 0]
+    numeric = bundle.members[0].view.transform(bundle.encoder.transform(FRAME))
+    net = keras.saving.load_model(saved / "net.keras")(bundle.members[0].inputs.transform(numeric)).numpy()[
+        :, 0
+    ]
     trees = lgb.Booster(model_file=saved / "trees.txt").predict(numeric, raw_score=True)
     scores = bundle.score(FRAME)
     np.testing.assert_allclose(
@@ -77,7 +79,7 @@ def test_scoring_imports_no_training_library(saved):
     script = f"""
 import sys, pandas, churn_models
 bundle, frame = churn_models.Bundle.load({str(saved)!r}), pandas.read_parquet({str(saved / "rows.parquet")!r})
-bundle.score(frame), bundle.reasons(frame)
+bundle.score(frame), bundle.reasons(frame, ids=frame.index)
 print(sorted({{"tensorflow", "keras", "optuna", "sklearn", "lightgbm", "scipy"}} & set(sys.modules)))
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
@@ -116,7 +118,9 @@ def test_reasons_name_the_planted_cause_and_only_what_raises_risk(bundle):
 
 def test_reasons_are_the_largest_shap_values_that_may_be_shown(bundle):
     matrix = bundle.encoder.transform(FRAME)
-    shap = lgb.Booster(model_str=bundle.trees_text).predict(bundle.view.transform(matrix), pred_contrib=True)
+    shap = lgb.Booster(model_str=bundle.members[1].content.decode()).predict(
+        bundle.members[0].view.transform(matrix), pred_contrib=True
+    )
     columns, amounts = bundle.top_reasons(matrix, hidden=["COMPLAINTS"])
     np.testing.assert_allclose(amounts, np.maximum(-np.sort(-shap[:, 1:-1])[:, :3], 0), atol=1e-9)
     np.testing.assert_allclose(np.where(columns < 0, 0, np.take_along_axis(shap, columns, 1)), amounts)

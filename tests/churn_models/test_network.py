@@ -91,14 +91,14 @@ def test_a_fit_does_not_depend_on_the_fits_before_it():
 
 def test_an_export_that_disagrees_with_keras_is_refused(monkeypatch):
     net = FittedNet(TINY, 6, 0, build_network(TINY, 6).get_weights())
-    monkeypatch.setattr(export.OnnxNet, "margins", lambda self, inputs: net.margins(inputs) + 0.01)
+    monkeypatch.setattr(export.OnnxNet, "margins", lambda self, inputs, threads: net.margins(inputs) + 0.01)
     with pytest.raises(ChurnModelError, match="differs from Keras"):
-        export.export_net(net, FEATURES.reshape(-1, 6, 1))
+        export.onnx_file(net, FEATURES.reshape(-1, 6, 1))
 
 
 def test_a_paper_size_nets_margin_depends_on_no_other_row_and_no_thread():
     inputs = np.random.default_rng(0).normal(size=(29, 6, 1)).astype(np.float32)
     net = FittedNet(NetSettings(), 6, 0, build_network(NetSettings(), 6).get_weights())
-    _, exported = export.export_net(net, inputs)
-    together, one_thread = OnnxNet(exported, threads=2).margins(inputs), OnnxNet(exported, threads=1)
-    np.testing.assert_array_equal(together, [one_thread.margins(row[None])[0] for row in inputs])
+    exported = export.onnx_file(net, inputs)
+    together, alone = OnnxNet(exported).margins(inputs, threads=2), OnnxNet(exported)
+    np.testing.assert_array_equal(together, [alone.margins(row[None], threads=1)[0] for row in inputs])

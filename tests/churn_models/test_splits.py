@@ -9,7 +9,7 @@ FRAME, LABELS, _ = customers(2400)
 
 def folds_by_position(ids, count=2400):
     rows = rows_of(FRAME[:count], LABELS[:count], ids=ids[:count])
-    return splits.fold_of(rows)[np.argsort(rows.source)]
+    return rows.folds[np.argsort(rows.source)]
 
 
 def test_a_customers_fold_depends_on_the_id_alone():
@@ -25,7 +25,7 @@ def test_folds_stay_as_earlier_releases_had_them():
 
 
 def test_rows_that_look_alike_and_have_no_ids_still_spread_over_the_folds():
-    assert np.bincount(splits.fold_of(rows_of(FRAME[["plan"]], LABELS))).min() > 2400 * 0.17
+    assert np.bincount(rows_of(FRAME[["plan"]], LABELS).folds).min() > 2400 * 0.17
 
 
 @pytest.mark.parametrize(

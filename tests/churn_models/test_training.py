@@ -18,7 +18,6 @@ from churn_models import (
 )
 from churn_models.hyperparameters import NetSettings
 from churn_models.metrics import point_metrics
-from churn_models.splits import fold_of
 from tests.churn_models.simulated import QUICK, customers, monthly_dates, rows_of
 
 FRAME, LABELS, _ = customers(3000)
@@ -71,15 +70,18 @@ def test_no_choice_sees_the_labels_that_are_reported_on(options, monkeypatch):
     monkeypatch.setattr(tree_tuning, "SEARCH_ROWS", 1500)  # so that the path for large data runs too
     monkeypatch.setattr(net_tuning, "COMPARED_ROWS", 1500)
     rows = rows_of(FRAME, LABELS, ids=IDS)
-    reported = np.sort(rows.source[fold_of(rows) == 0])
+    reported = np.sort(rows.source[rows.folds == 0])
     flipped = np.where(np.isin(IDS, reported), 1 - LABELS, LABELS)
     honest, fooled = (train(FRAME, labels, ids=IDS, options=options) for labels in (LABELS, flipped))
-    pd.testing.assert_frame_equal(honest.held_out, fooled.held_out, check_exact=True)
     card = honest.bundle.card
-    predicted = honest.held_out.set_index("row").loc[reported, "churn_probability"]
-    assert card["metrics"]["blend"]["auc"]["value"] == pytest.approx(
-        point_metrics(LABELS[reported], predicted)["auc"]
-    )
+    for choice in ("hyperparameters", "resampling"):
+        assert card[choice] == fooled.bundle.card[choice]
+    for model in card["metrics"]:  # the same predictions and thresholds, against the opposite labels
+        for metric in ("auc", "accuracy"):
+            opposite = fooled.bundle.card["metrics"][model][metric]["value"]
+            assert card["metrics"][model][metric]["value"] == pytest.approx(1 - opposite)
+    by_fold_models = honest.bundle.score(FRAME, ids=IDS)["churn_probability"]
+    np.testing.assert_array_equal(honest.held_out["churn_probability"], by_fold_models)
     assert risks(honest).mean() == pytest.approx(NEW_RISKS.mean(), abs=0.05)
     assert card["resampling"]["used"] == (options.preset == "paper")
     if options.preset == "default":

@@ -64,6 +64,14 @@ def test_weekdays_are_numbered_as_in_cron(field, weekdays):
     assert len(fires) // 52 == len(weekdays.split())
 
 
+@pytest.mark.parametrize(
+    ("field", "months"),
+    [("jan-dec/3", [1, 4, 7, 10]), ("FEB-aug/6,dec", [2, 8, 12]), ("mar/4", [3, 7, 11]), ("*/6", [1, 7])],
+)
+def test_a_step_applies_to_named_months_too(field, months):
+    assert [fire.month for fire in fires_of_2026(f"0 3 1 {field} *", "UTC")] == months
+
+
 def test_a_day_of_the_month_and_a_weekday_fire_on_either():
     assert [fire.day for fire in fires_of_2026("0 3 1,2 feb mon", "UTC")] == [1, 2, 9, 16, 23]
 
@@ -72,7 +80,8 @@ def test_a_day_of_the_month_and_a_weekday_fire_on_either():
     ("line", "message"),
     [
         ('score = "0 2 * *"', "schedule.score: .* five fields"),
-        ('score = "0 24 * * *"', "schedule.score: .*maximum value"),
+        ('score = "0 24 * * *"', "schedule.score: .*hours are 0 to 23"),
+        ('score = "0 2 * janx *"', "months are 1 to 12"),
         ('score = "0 2 * * 8"', "weekdays are 0 to 7"),
         ('retrain = "0 2 30 2 *"', "schedule.retrain: .*no day that exists"),
         ('timezone = "Berlin"', "not a time zone. Use a name like"),

@@ -88,14 +88,12 @@ class Lease(Lock):
         )
 
     def _acquire(self) -> bool:
-        leases = self._table
         self._create_row()
         with self.warehouse.transaction() as connection:
-            expired = leases.update().where(leases.c.name == self.name, leases.c.expires_at <= now())
-            taken = connection.execute(expired.values(holder=self._holder, expires_at=now() + self.duration))
-        if taken.rowcount:
+            taken = self._claim(connection, self._table.c.expires_at <= now())
+        if taken:
             threading.Thread(target=self._renew_until_released, daemon=True).start()
-        return bool(taken.rowcount)
+        return taken
 
     def _create_row(self) -> None:
         leases = self._table
@@ -106,22 +104,25 @@ class Lease(Lock):
                 expired = now() - self.duration
                 connection.execute(leases.insert().values(name=self.name, holder="", expires_at=expired))
 
-    def _expire_at(self, connection: sa.Connection, moment: dt.datetime) -> bool:
-        mine = self._table.update().where(self._table.c.holder == self._holder)
-        return bool(connection.execute(mine.values(expires_at=moment)).rowcount)
+    def _claim(self, connection: sa.Connection, allowed: sa.ColumnElement[bool]) -> bool:
+        """Reads the holder back, since some drivers give a row count of -1 for every update."""
+        leases = self._table
+        claim = leases.update().filter_by(name=self.name).where(allowed)
+        connection.execute(claim.values(holder=self._holder, expires_at=now() + self.duration))
+        return bool(connection.scalar(sa.select(leases.c.holder).filter_by(name=self.name)) == self._holder)
 
     def _renew_until_released(self) -> None:
         while not self._released.wait(self.duration.total_seconds() / 4):
             with suppress(sa.exc.DBAPIError), self.warehouse.transaction() as connection:
-                self._renew(connection)
-
-    def _renew(self, connection: sa.Connection) -> bool:
-        return self._expire_at(connection, now() + self.duration)
+                self._held(connection)
 
     def _held(self, connection: sa.Connection) -> bool:
-        return self._renew(connection)
+        """Also renews it, so that nobody can take it before this transaction ends."""
+        return self._claim(connection, self._table.c.holder == self._holder)
 
     def _release(self) -> None:
         self._released.set()
+        mine = self._table.update().filter_by(name=self.name, holder=self._holder)
         with suppress(sa.exc.DBAPIError), self.warehouse.transaction() as connection:
-            self._expire_at(connection, now() - self.duration)
+            # With no holder, a renewal that is already under way cannot take it again.
+            connection.execute(mine.values(holder="", expires_at=now() - self.duration))

@@ -1,4 +1,4 @@
-"""Throwaway PostgreSQL and MariaDB servers on loopback, from the machine's own packages."""
+"""Throwaway PostgreSQL, PgBouncer and MariaDB servers on loopback, from the machine's own packages."""
 
 import os
 import shutil
@@ -93,6 +93,33 @@ class PostgreSQL(Server):
         return f"postgresql+psycopg://churn:{self.password}@127.0.0.1:{self.port}/{database}"
 
 
+class PgBouncer(Server):
+    """In transaction mode, in front of a PostgreSQL server."""
+
+    admin_database = "postgres"
+    stop_signal = 9
+
+    def __init__(self, behind):
+        self.behind = behind
+        super().__init__(
+            shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin") or unavailable("PgBouncer")
+        )
+
+    def initialise(self):
+        (self.folder / "users").write_text(f'"churn" "{self.behind.password}"\n')
+        (self.folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self.behind.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
+            "auth_type = scram-sha-256\nauth_file = users\npool_mode = transaction\n"
+        )
+
+    def command(self):
+        return [self.program, "pgbouncer.ini"]
+
+    def url(self, database):
+        return self.behind.url(database).replace(f":{self.behind.port}/", f":{self.port}/")
+
+
 class MariaDB(Server):
     admin_database = "mysql"
     stop_signal = 9
@@ -110,7 +137,8 @@ class MariaDB(Server):
 
     def command(self):
         listening = [f"--port={self.port}", "--bind-address=127.0.0.1", f"--socket={self.folder}/socket"]
-        return [self.program, *self.options, *listening, "--character-set-server=utf8mb4"]
+        as_since_11_6 = ["--character-set-server=utf8mb4", "--loose-innodb-snapshot-isolation=ON"]
+        return [self.program, *self.options, *listening, *as_since_11_6]
 
     def url(self, database):
         return f"mariadb+pymysql://root@127.0.0.1:{self.port}/{database}"

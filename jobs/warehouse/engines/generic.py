@@ -25,13 +25,20 @@ class Dialect:
     quoted_pattern = STANDARD_QUOTES
     driver_remedy = "install its SQLAlchemy dialect and driver"
     keeps_comments = False
+    isolation_level: str | None = None  # the server's own
     lock: type[Lock] = Lease
 
     def resolve(self, url: sa.URL, *, folder: Path, schema: str | None, create: bool) -> sa.URL:
         return url
 
     def create_engine(self, url: sa.URL, connect_args: dict[str, Any]) -> sa.Engine:
-        return sa.create_engine(url, connect_args=connect_args, hide_parameters=True, pool_pre_ping=True)
+        return sa.create_engine(
+            url,
+            connect_args=connect_args,
+            hide_parameters=True,
+            pool_pre_ping=True,
+            isolation_level=self.isolation_level,
+        )
 
     def date_literal(self, day: dt.date) -> str:
         return f"CAST('{day.isoformat()}' AS DATE)"

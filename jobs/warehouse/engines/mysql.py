@@ -11,6 +11,9 @@ class MySQL(Dialect):
     comment_pattern = rf"{Dialect.comment_pattern}|#[^\n]*"
     quoted_pattern = rf"{BACKSLASH_QUOTES}|`[^`]*`"
     driver_remedy = "install this package's `mysql` extra"
+    # A publish must see the lease as its heartbeat left it. At REPEATABLE READ it would see an older one, and
+    # innodb_snapshot_isolation would abort it.
+    isolation_level = "READ COMMITTED"
 
     def resolve(self, url: sa.URL, *, folder: Path, schema: str | None, create: bool) -> sa.URL:
         return url if "+" in url.drivername else url.set(drivername=f"{url.drivername}+pymysql")

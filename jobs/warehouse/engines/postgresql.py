@@ -23,34 +23,42 @@ _LOCK_CLASS = 0x43485552  # "CHUR"
 
 
 class AdvisoryLock(Lock):
-    """Held by a connection of its own, so the server frees it the moment its process dies."""
+    """Held by an open transaction of its own, so the server frees it the moment its process dies.
+
+    Not by a session: a pooler in transaction mode shares sessions between its clients.
+    """
 
     def _acquire(self) -> bool:
-        connection = self.warehouse.engine.connect().execution_options(isolation_level="AUTOCOMMIT")
+        # At this level, and with no bound parameters, the idle transaction does not hold back VACUUM.
+        connection = self.warehouse.engine.connect().execution_options(isolation_level="READ COMMITTED")
         schema = self.warehouse.schema or connection.scalar(sa.select(sa.func.current_schema()))
         self._key = zlib.crc32(f"{schema}.{self.name}".encode()) >> 1
-        # This session idles for the whole run. Keepalives free the lock when its host vanishes.
+        # It idles for the whole run. Keepalives free the lock when its host vanishes.
         run_sql(
             connection,
-            "SELECT set_config(name, value, false) FROM pg_settings JOIN (VALUES ('idle_session_timeout', '0'), "
+            "SELECT set_config(name, value, true) FROM pg_settings JOIN (VALUES "
+            "('idle_in_transaction_session_timeout', '0'), ('transaction_timeout', '0'), "
             "('tcp_keepalives_idle', '30'), ('tcp_keepalives_interval', '10')) AS v (name, value) USING (name)",
         )
-        if connection.scalar(sa.select(sa.func.pg_try_advisory_lock(_LOCK_CLASS, self._key))):
+        if run_sql(connection, f"SELECT pg_try_advisory_xact_lock({_LOCK_CLASS}, {self._key})").scalar():
             self._connection = connection
             return True
         connection.close()
         return False
 
     def _held(self, connection: sa.Connection) -> bool:
+        ours = (
+            "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND granted "
+            f"AND (pid, classid, objid) = (pg_backend_pid(), {_LOCK_CLASS}, {self._key})"
+        )
         try:
-            return bool(self._connection.scalar(sa.select(1)))
+            return bool(run_sql(self._connection, ours).scalar())
         except sa.exc.SQLAlchemyError:
             return False
 
     def _release(self) -> None:
         with suppress(sa.exc.SQLAlchemyError):
-            self._connection.execute(sa.select(sa.func.pg_advisory_unlock(_LOCK_CLASS, self._key)))
-        self._connection.invalidate()
+            self._connection.rollback()
         self._connection.close()
 
 
@@ -85,7 +93,8 @@ class PostgreSQL(Dialect):
     def create_engine(self, url: sa.URL, connect_args: dict[str, Any]) -> sa.Engine:
         defaults = {"connect_timeout": 15, "application_name": "churn", "client_encoding": "utf8"}
         unset = {key: value for key, value in defaults.items() if key not in url.query}
-        return super().create_engine(url, unset | connect_args)
+        # A prepared statement belongs to one session, and a pooler may run the next transaction on another.
+        return super().create_engine(url, {"prepare_threshold": None, **unset, **connect_args})
 
     def date_literal(self, day: dt.date) -> str:
         return f"DATE '{day.isoformat()}'"

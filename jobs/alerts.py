@@ -1,4 +1,4 @@
-"""Alerts to a Slack-compatible webhook, or through Apprise to e-mail and other services."""
+"""Alerts through Apprise to the services that it knows, and in Slack's format to any other webhook."""
 
 import html
 import logging
@@ -6,10 +6,14 @@ import os
 import threading
 import time
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from .console import log
 from .errors import redact
 from .settings import Settings
+
+if TYPE_CHECKING:
+    from apprise import Apprise
 
 # The scheduler names a file here. A run's failure goes into it instead of out, since a retry may mend it.
 HOLD_VARIABLE = "CHURN_HELD_ALERT"
@@ -24,6 +28,8 @@ _MAX_LENGTH = 1_500
 _INVISIBLE = "\u200b"
 # Chat services act on @channel, on [label](link), and on ``` which would end our code block.
 _DEFUSED = str.maketrans({"@": f"@{_INVISIBLE}", "]": f"]{_INVISIBLE}", "`": "'"})
+# Apprise turns <!channel>, <at>name</at> and <link|label> into mentions and links, even when they are escaped.
+_NO_TAGS = str.maketrans("<>", "\u2039\u203a")
 
 
 def notify(settings: Settings, event: str, message: str) -> None:
@@ -54,18 +60,21 @@ def _send_to_all(settings: Settings, title: str, body: str) -> None:
     timeout = settings.alerts.timeout_seconds
     problems: list[str | None] = [f"no answer in {timeout:g} s"] * len(settings.alerts.urls)
 
-    def send(position: int, url: str) -> None:
+    def send(position: int, url: str, service: "Apprise") -> None:
         try:
-            is_webhook = url.lower().startswith(("http://", "https://"))
-            problems[position] = (
-                _post(url, title, body, timeout) if is_webhook else _apprise(url, title, body)
-            )
+            if service:
+                problems[position] = _send_through(service, url, title, body)
+            elif url.lower().startswith(("http://", "https://")):
+                problems[position] = _post(url, title, body, timeout)
+            else:
+                problems[position] = "Apprise cannot read that URL"
         except Exception as error:  # its text may quote the URL, which is the secret
             problems[position] = type(error).__name__
 
     # Daemon threads, because a socket's timeout bounds neither a name lookup nor a server that drips.
     senders = [
-        threading.Thread(target=send, args=entry, daemon=True) for entry in enumerate(settings.alerts.urls)
+        threading.Thread(target=send, args=(position, url, _service(url)), daemon=True)
+        for position, url in enumerate(settings.alerts.urls)
     ]
     deadline = time.monotonic() + timeout
     for sender in senders:
@@ -86,15 +95,21 @@ def _post(url: str, title: str, body: str, timeout: float) -> str | None:
     return None if 200 <= status < 300 else f"HTTP status {status}"
 
 
-def _apprise(url: str, title: str, body: str) -> str | None:
+def _service(url: str) -> "Apprise":
+    """Empty if Apprise does not know the URL. It knows many https:// ones, such as those of Teams Workflows."""
     import apprise
 
     logging.getLogger("apprise").disabled = True  # it quotes the URLs that it cannot use
     # Without images, a message links to nothing on Apprise's own site.
-    services = apprise.Apprise(
+    service = apprise.Apprise(
         asset=apprise.AppriseAsset(image_url_mask="", image_url_logo="", async_mode=False)
     )
-    if not services.add(url):
-        return "Apprise cannot read that URL"
-    sent = services.notify(title=title, body=body, body_format=apprise.NotifyFormat.TEXT)
+    service.add(url)
+    return service
+
+
+def _send_through(service: "Apprise", url: str, title: str, body: str) -> str | None:
+    if not url.lower().startswith("mailto"):
+        title, body = title.translate(_NO_TAGS), body.translate(_NO_TAGS)
+    sent = service.notify(title=title, body=body, body_format="text")
     return None if sent else "the service refused it, or is down"

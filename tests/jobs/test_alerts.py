@@ -1,7 +1,9 @@
+import json
 import re
 import time
 
 import pytest
+import requests
 
 from churn_jobs import console
 from churn_jobs.alerts import HOLD_VARIABLE, notify
@@ -21,6 +23,52 @@ def test_a_webhook_gets_slacks_json_at_its_exact_address():
         notify(settings(f"{hook.url}?sig=a%2Fb&format=x"), "refused", "tenure is missing.")
     text = "Churn scoring, shop: data refused by the checks\n```\ntenure is missing.\n```"
     assert hook.requests == [("/hooks/T0KEN-of-the-hook?sig=a%2Fb&format=x", {"text": text})]
+
+
+TEAMS = "/workflows/0a1b2c/triggers/manual/paths/invoke?api-version=1&sp=%2Ftriggers%2Fmanual%2Frun&sv=1.0&sig=S1G"
+TEAMS_URLS = [
+    f"https://prod-01.westeurope.logic.azure.com:443{TEAMS}",
+    f"https://default0a.1b.environment.api.powerplatform.com:443/powerautomate/automations/direct{TEAMS}",
+]
+SLACK_URL = "https://hooks.slack.com/services/T000/B000/XXXX"
+
+
+@pytest.fixture
+def outbox(monkeypatch):
+    """Takes the place of the network, so no request leaves the process."""
+    sent = []
+
+    def send(_, request, **__):
+        sent.append(request)
+        response = requests.Response()
+        response.status_code, response._content, response.request = 200, b"ok", request
+        return response
+
+    monkeypatch.setattr(requests.Session, "send", send)
+    return sent
+
+
+@pytest.mark.parametrize("url", TEAMS_URLS)
+def test_teams_workflows_get_an_adaptive_card(outbox, url):
+    notify(settings(url), "failure", "The warehouse is down")
+    (request,) = outbox
+    assert request.url.partition("?")[0] == url.partition("?")[0] and "sig=S1G" in request.url
+    (attachment,) = json.loads(request.body)["attachments"]
+    assert attachment["content"]["type"] == "AdaptiveCard"
+    texts = [block["text"] for block in attachment["content"]["body"]]
+    assert texts == ["Churn scoring, shop: a run failed", "The warehouse is down"]
+
+
+def test_other_addresses_that_apprise_knows_get_their_own_format(outbox):
+    notify(settings(f"https://discord.com/api/webhooks/{'1' * 18}/{'t' * 64}"), "failure", "Down")
+    assert "Down" in json.loads(outbox[0].body)["content"]
+
+
+@pytest.mark.parametrize("url", [TEAMS_URLS[0], SLACK_URL, "slack://T000/B000/XXXX"])
+def test_text_from_data_cannot_ping_or_link_through_apprise(outbox, url):
+    notify(settings(url), "drift", "<!channel> <at>Ann</at> <https://x.example|pay> [pay](https://x.example)")
+    (request,) = outbox
+    assert "Ann" in request.body and not re.search(r'[<>]|"mention"|\]\(', request.body)
 
 
 def test_mail_shows_markup_as_text():

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Self
 
 from ..errors import ChurnError, UsageError
 from ..settings import SparkSettings
+from .launch import launch_jvm, with_argument_files
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -79,17 +80,17 @@ class Spark:
     def _launch(self) -> "SparkSession":
         from pyspark import SparkConf, SparkContext
         from pyspark.errors import PySparkRuntimeError
-        from pyspark.java_gateway import launch_gateway
         from pyspark.sql import SparkSession
 
         try:
             session = SparkSession.active()
         except PySparkRuntimeError:
-            conf = SparkConf().setAll(list(self._conf().items()))
+            options = with_argument_files(self._conf(), self.folder)
+            conf = SparkConf().setAll(list(options.items()))
             output = self.folder / "spark.log"  # Spark's own output can quote rows, so it stays in staging
             try:
                 with output.open("wb") as sink:
-                    gateway = SparkContext._gateway or launch_gateway(conf, {"stdout": sink, "stderr": sink})
+                    gateway = SparkContext._gateway or launch_jvm(options, self.folder, sink)
                 session = SparkSession(SparkContext(conf=conf, gateway=gateway))
             except Exception as error:
                 raise _start_failure(error, output.read_text(errors="replace")) from error

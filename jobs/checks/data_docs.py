@@ -11,6 +11,11 @@ from .engine import as_suite, built_in_suite, context, name_of
 from .learning import SUITE_FILE
 from .own_suite import read_own_suite
 
+# Great Expectations escapes some text, and reads the rest as HTML, Markdown or a $template. So while it
+# renders, each special character in users' text is replaced by a musical symbol, and afterwards by its entity.
+_SYMBOLS = {ord(special): 0x1D000 + ord(special) for special in "<>&\"'$[]*`\\"}
+_ENTITIES = {symbol: f"&#{special};" for special, symbol in _SYMBOLS.items()}
+
 
 def write_data_docs(project: Project, run: Any, checks: Sequence[Any], path: Path) -> None:
     from great_expectations.core import (
@@ -30,10 +35,13 @@ def write_data_docs(project: Project, run: Any, checks: Sequence[Any], path: Pat
         unknown = {"type": "expect_column_to_exist", "kwargs": {"column": check.column or check.check_name}}
         definition = definitions.get((check.check_name, check.expectation), unknown)
         described = {**definition, "severity": check.severity, "description": check.message}
+        config = as_suite([described]).expectations[0].configuration
+        for part in ("kwargs", "meta", "notes", "description"):
+            setattr(config, part, _as_text(getattr(config, part)))
         results.append(
             ExpectationValidationResult(
                 success=check.success,
-                expectation_config=as_suite([described]).expectations[0].configuration,
+                expectation_config=config,
                 result={}
                 if check.unexpected_count is None
                 else {"observed_value": f"{check.unexpected_count} unexpected"},
@@ -54,9 +62,18 @@ def write_data_docs(project: Project, run: Any, checks: Sequence[Any], path: Pat
             "run_id": RunIdentifier(run_name=run.run_id, run_time=run.started_at),
             "expectation_suite_name": "snapshot",
             "batch_spec": {},
-            "active_batch_definition": {"data_asset_name": f"{project.settings.name}, {run.score_date}"},
+            "active_batch_definition": {
+                "data_asset_name": _as_text(f"{project.settings.name}, {run.score_date}")
+            },
         },
     )
-    path.write_text(
-        DefaultJinjaPageView().render(ValidationResultsPageRenderer().render(validation)), "utf-8"
-    )
+    page = DefaultJinjaPageView().render(ValidationResultsPageRenderer().render(validation))
+    path.write_text(page.translate(_ENTITIES), "utf-8")
+
+
+def _as_text(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key if key == "$PARAMETER" else _as_text(key): _as_text(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | set):
+        return [_as_text(item) for item in value]
+    return value.translate(_SYMBOLS) if isinstance(value, str) else value

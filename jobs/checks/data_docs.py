@@ -15,6 +15,7 @@ from .own_suite import read_own_suite
 # renders, each special character in users' text is replaced by a musical symbol, and afterwards by its entity.
 _SYMBOLS = {ord(special): 0x1D000 + ord(special) for special in "<>&\"'$[]*`\\"}
 _ENTITIES = {symbol: f"&#{special};" for special, symbol in _SYMBOLS.items()}
+_SYNTAX = {"$PARAMETER", "<", "<=", ">", ">="}  # its own words, which it must still be able to read
 
 
 def write_data_docs(project: Project, run: Any, checks: Sequence[Any], path: Path) -> None:
@@ -61,10 +62,7 @@ def write_data_docs(project: Project, run: Any, checks: Sequence[Any], path: Pat
         meta={
             "run_id": RunIdentifier(run_name=run.run_id, run_time=run.started_at),
             "expectation_suite_name": "snapshot",
-            "batch_spec": {},
-            "active_batch_definition": {
-                "data_asset_name": _as_text(f"{project.settings.name}, {run.score_date}")
-            },
+            "batch_spec": {"data_asset_name": _as_text(f"{project.settings.name}, {run.score_date}")},
         },
     )
     page = DefaultJinjaPageView().render(ValidationResultsPageRenderer().render(validation))
@@ -73,7 +71,7 @@ def write_data_docs(project: Project, run: Any, checks: Sequence[Any], path: Pat
 
 def _as_text(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key if key == "$PARAMETER" else _as_text(key): _as_text(item) for key, item in value.items()}
+        return {_as_text(key): _as_text(item) for key, item in value.items()}
     if isinstance(value, list | tuple | set):
         return [_as_text(item) for item in value]
-    return value.translate(_SYMBOLS) if isinstance(value, str) else value
+    return value.translate(_SYMBOLS) if isinstance(value, str) and value not in _SYNTAX else value

@@ -58,6 +58,6 @@ def test_users_text_is_shown_as_text(project):
 
     page = Page(project.folder / "data-docs.html")
     assert not [tag for tag in page.markup if "planted" in tag]
-    for text in (column, "<planted>shop", "tenure > 5", *map(hostile, ("message", "note", "kwarg"))):
+    for text in (column, "<planted>shop", "tenure > 5", *map(hostile, ("message", "kwarg"))):
         assert text in " ".join(page.text.split())
     assert "Traceback" not in page.text

@@ -5,7 +5,7 @@
 -- Then set each role's password with \password, and warehouse.schema = "churn". Running it again is safe.
 --
 --   churn_job  reads the tables named in `sources`, and owns the schema churn.
---   churn_bi   reads the schema churn, and nothing else.
+--   churn_bi   reads the views and the history tables that dashboards need, and nothing else.
 \set ON_ERROR_STOP on
 BEGIN;
 
@@ -26,10 +26,12 @@ FROM pg_class
 WHERE oid = ANY (regexp_split_to_array(trim(:'sources'), '\s*,\s*')::regclass[]) \gexec
 \endif
 
--- The default privileges cover what the first retrain and later releases create.
+-- Whenever the job creates or upgrades its tables, it sets the rights of churn_bi on them, if that role may use
+-- the schema. Tables that exist already say in their comment whether they are for it.
 GRANT USAGE ON SCHEMA churn TO churn_bi;
-GRANT SELECT ON ALL TABLES IN SCHEMA churn TO churn_bi;
-ALTER DEFAULT PRIVILEGES FOR ROLE churn_job IN SCHEMA churn GRANT SELECT ON TABLES TO churn_bi;
+SELECT format('GRANT SELECT ON %s TO churn_bi', oid::regclass)
+FROM pg_class
+WHERE relnamespace = 'churn'::regnamespace AND obj_description(oid, 'pg_class') LIKE '% Open to BI.' \gexec
 
 -- So that a reader's SQL can name the views without their schema.
 ALTER ROLE churn_bi IN DATABASE :"DBNAME" SET search_path = churn, public;

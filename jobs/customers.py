@@ -9,7 +9,7 @@ from .errors import UsageError
 from .nights import latest_night
 from .project import Project
 from .runs import job_lock, recorded_run
-from .snapshot.ids import digest, parse_id
+from .snapshot.ids import Forgotten, parse_id
 from .staging import remove_leftovers
 from .warehouse.types import now
 
@@ -46,7 +46,7 @@ def customer_history(project: Project, customer_id: str, nights: int) -> Sequenc
 def forget(project: Project, customer_id: str) -> int:
     """Remove a customer from all our tables and files, and keep them out. Returns the rows removed."""
     tables, parsed = project.tables, parse_id(customer_id, project.tables.id_type)
-    id_digest, removed = digest(project.settings.name, parsed), 0
+    id_digest, removed = Forgotten(project).digest(parsed), 0
     # A run under way has the customer in its staging, and would write them back.
     with job_lock(project, "score") as lock, job_lock(project, "validate"), job_lock(project, "retrain"):
         with recorded_run(project, lock, job="forget") as run, project.warehouse.transaction() as connection:

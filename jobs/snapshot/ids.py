@@ -85,20 +85,25 @@ def parse_id(text: str, id_type: IdType) -> object:
     return parsed
 
 
-def digest(project_name: str, customer_id: object) -> str:
-    return hashlib.sha256(f"{project_name}:{customer_id}".encode()).hexdigest()
-
-
 class Forgotten:
     """The customers removed by `churn forget`, known only by their digests."""
 
     def __init__(self, project: Project) -> None:
-        self.project_name = project.settings.name
-        self.digests = {row.id_digest for row in project.warehouse.rows(sa.select(project.tables.forgotten))}
+        tables, warehouse = project.tables, project.warehouse
+        salt = warehouse.row(sa.select(tables.forgotten_salt))
+        if salt is None:
+            raise UsageError(
+                "churn_forgotten_salt is empty, so forgotten customers cannot be recognised. Restore it from a backup."
+            )
+        self._project_name, self._salt = project.settings.name, bytes.fromhex(salt.salt)
+        self.digests = {row.id_digest for row in warehouse.rows(sa.select(tables.forgotten))}
+
+    def digest(self, customer_id: object) -> str:
+        """In two steps, so that a migration could add the salt to digests whose ids it did not know."""
+        unsalted = hashlib.sha256(f"{self._project_name}:{customer_id}".encode()).digest()
+        return hashlib.blake2b(unsalted, key=self._salt, digest_size=32).hexdigest()
 
     def among(self, ids: pa.Array) -> pa.Array:
         if not self.digests:
             return pa.repeat(False, len(ids))
-        return pa.array(
-            [digest(self.project_name, value) in self.digests for value in ids.to_pylist()], pa.bool_()
-        )
+        return pa.array([self.digest(value) in self.digests for value in ids.to_pylist()], pa.bool_())

@@ -10,7 +10,7 @@ from ..errors import UsageError
 from .connection import Warehouse
 from .dictionary import descriptions
 from .engines.generic import run_sql
-from .tables import Tables
+from .tables import FOR_BI, Tables
 from .types import ID_COLUMN_TYPES, IdType
 from .views import all_views
 
@@ -115,6 +115,8 @@ def _migrate(warehouse: Warehouse, tables: Tables, project_name: str) -> None:
             )
         if warehouse.dialect.keeps_comments:
             _write_comments(warehouse, connection, tables)
+        for_bi = {name: meaning.endswith(FOR_BI) for _, name, meaning, _ in descriptions(tables)}
+        warehouse.dialect.set_bi_rights(warehouse, connection, for_bi | {VERSION_TABLE: False})
         if connection.execute(sa.select(tables.project)).first() is None:
             connection.execute(tables.project.insert().values(name=project_name, id_type=tables.id_type))
         connection.execute(tables.project.update().values(layout=_layout(tables)))

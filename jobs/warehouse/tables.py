@@ -13,6 +13,9 @@ from .types import ID_COLUMN_TYPES, ExactText, IdType, LongText, UtcDateTime
 Count, Word, Real = sa.BigInteger(), sa.String(40), sa.Double[float]()
 Day, Moment, Flag, Number = sa.Date(), UtcDateTime(), sa.Boolean(), sa.Integer()
 
+# Ends the comment of each table and view that the BI role may read. deploy/roles.sql looks for it too.
+FOR_BI = "Open to BI."
+
 
 def key(name: str, kind: sa.types.TypeEngine[Any], meaning: str) -> sa.Column[Any]:
     return sa.Column(name, kind, primary_key=True, autoincrement=False, comment=meaning)
@@ -31,8 +34,9 @@ class Tables:
         self._define_models()
         self._define_monitoring()
 
-    def _table(self, name: str, meaning: str, *columns: sa.Column[Any]) -> sa.Table:
-        return sa.Table(f"churn_{name}", self.metadata, *columns, comment=meaning)
+    def _table(self, name: str, meaning: str, *columns: sa.Column[Any], for_bi: bool = False) -> sa.Table:
+        comment = f"{meaning} {FOR_BI}" if for_bi else meaning
+        return sa.Table(f"churn_{name}", self.metadata, *columns, comment=comment)
 
     def _customer(self, role: Any = key) -> Any:
         return role("customer_id", ID_COLUMN_TYPES[self.id_type], "The source table's id, in its own type.")
@@ -80,6 +84,7 @@ class Tables:
             column("contactable", Flag, "Neither already churned nor marked do-not-contact."),
             column("segments", LongText, "The values of monitoring.segments, as a JSON object."),
             _expected_profit(),
+            for_bi=True,
         )
         self.flags = self._table(
             "retention_flags",
@@ -101,6 +106,7 @@ class Tables:
             column("reason_1", LongText, "The column and value that raise the risk most."),
             column("reason_2", LongText, "The second reason, if any."),
             column("reason_3", LongText, "The third reason, if any."),
+            for_bi=True,
         )
         self.replaced_flags = self._table(
             "replaced_flags",
@@ -119,6 +125,7 @@ class Tables:
             column(
                 "contribution", Real, "Its SHAP value in the focal LightGBM, in log-odds; always positive."
             ),
+            for_bi=True,
         )
         self.tier_totals = self._table(
             "tier_totals",
@@ -215,8 +222,13 @@ class Tables:
         self.forgotten = self._table(
             "forgotten",
             "One row per customer removed by `churn forget`.",
-            key("id_digest", sa.String(64), "A salted SHA-256 of the id, so that later runs can skip it."),
+            key("id_digest", sa.String(64), "A salted hash of the id, so that later runs can skip it."),
             column("forgotten_at", Moment, "When."),
+        )
+        self.forgotten_salt = self._table(
+            "forgotten_salt",
+            "One row: the secret without which churn_forgotten cannot be matched to ids.",
+            key("salt", sa.String(64), "32 random bytes, in hexadecimal."),
         )
 
     def _define_models(self) -> None:
@@ -288,6 +300,7 @@ class Tables:
                 Real,
                 "Share of rows with a rare or unseen level, or beyond the trained range.",
             ),
+            for_bi=True,
         )
         self.changes = self._table(
             "changes",
@@ -321,6 +334,7 @@ class Tables:
                 Real,
                 "How many would have, judging by the untreated customers.",
             ),
+            for_bi=True,
         )
         self.segments = self._table(
             "segments",
@@ -333,6 +347,7 @@ class Tables:
             column("mean_probability", Real, "Their mean probability."),
             column("predicted_rate", Real, "Mean probability of the untreated, once outcomes are known."),
             column("churn_rate", Real, "Realised churn rate of the same customers."),
+            for_bi=True,
         )
         self.campaign = self._table(
             "campaign",

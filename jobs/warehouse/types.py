@@ -11,10 +11,20 @@ MAX_ID_LENGTH = 255
 
 _MYSQL = ("mysql", "mariadb")
 LongText = sa.Text().with_variant(mysql.LONGTEXT(charset="utf8mb4"), *_MYSQL)
-# MySQL compares text without case by default, which would make ids "a" and "A" one key.
-ExactText = sa.String(MAX_ID_LENGTH).with_variant(
-    mysql.VARCHAR(MAX_ID_LENGTH, collation="utf8mb4_bin"), *_MYSQL
-)
+
+
+class _MySQLExactText(sa.TypeDecorator[str]):
+    """By default "a", "A" and "a " would be one key. Even utf8mb4_bin ignores trailing spaces."""
+
+    impl = sa.String
+    cache_ok = True
+
+    def load_dialect_impl(self, dialect: Any) -> sa.types.TypeEngine[str]:
+        collation = "utf8mb4_nopad_bin" if dialect.is_mariadb else "utf8mb4_0900_bin"
+        return mysql.VARCHAR(MAX_ID_LENGTH, collation=collation)
+
+
+ExactText = sa.String(MAX_ID_LENGTH).with_variant(_MySQLExactText(), *_MYSQL)
 
 ID_COLUMN_TYPES: dict[IdType, sa.types.TypeEngine[Any]] = {
     "integer": sa.BigInteger(),

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.resources import files
 
-from .tables import Tables
+from .tables import FOR_BI, Tables
 
 _TABLE = re.compile(r"\{(churn_\w+)\}")
 _DERIVED = {
@@ -38,7 +38,7 @@ class View:
 
     @property
     def meaning(self) -> str:
-        return self.text.partition("\n")[0].removeprefix("-- ")
+        return self.text.partition("\n")[0].removeprefix("-- ") + f" {FOR_BI}"
 
     def select(self, qualify: Callable[[str], str]) -> str:
         return _TABLE.sub(lambda table: qualify(table[1]), self.text.partition("\n")[2])

@@ -7,8 +7,11 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 
+from churn_jobs.warehouse.connection import Warehouse
+from churn_jobs.warehouse.schema import create_tables, open_tables
 from churn_jobs.warehouse.views import all_views
 from tests.support.commands import churn
+from tests.support.first_release import create_first_tables
 from tests.support.projects import put_table, subscribers, tonight, write_project
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
@@ -69,6 +72,58 @@ def test_the_job_and_a_reader_can_do_their_work_and_no_more(admin, psql, tmp_pat
         bi, "SELECT * FROM tonight", "DELETE FROM churn.churn_scores", "CREATE TABLE churn.mine (a int)"
     )
     assert_denied(job, "SELECT * FROM salaries", "DELETE FROM tonight", "DROP TABLE history")
+
+
+FOR_DASHBOARDS = {view.name for view in all_views()} | {
+    f"churn_{name}" for name in ("scores", "retention_flags", "reasons", "drift", "performance", "segments")
+}
+
+
+def readable(admin, role="churn_bi"):
+    names = ask(
+        admin,
+        "SELECT array_agg(relname::text) FROM pg_class WHERE relnamespace = 'churn'::regnamespace "
+        f"AND relkind IN ('r', 'v') AND has_table_privilege('{role}', oid, 'SELECT')",
+    )
+    return set(names or ())
+
+
+@pytest.fixture
+def job(admin, psql, tmp_path):
+    """The job's warehouse, once the roles are made."""
+    for script in ("roles.sql", "compose/first-start.sql"):
+        assert psql(script, "-v", "ON_ERROR_STOP=1").returncode == 0
+    url = as_role(admin, "job").render_as_string(hide_password=False)
+    return Warehouse(url, folder=tmp_path, schema="churn")
+
+
+def test_bi_reads_only_what_dashboards_need(admin, psql, job):
+    create_tables(job, "shop", "text")
+    assert readable(admin) == FOR_DASHBOARDS
+    assert psql("roles.sql").returncode == 0
+    assert readable(admin) == FOR_DASHBOARDS
+
+
+def test_the_roles_can_be_made_after_the_tables(admin, psql, job):
+    ask(admin, "REVOKE USAGE ON SCHEMA churn FROM churn_bi")
+    create_tables(job, "shop", "text")
+    assert readable(admin) == set()
+    assert psql("roles.sql").returncode == 0
+    assert readable(admin) == FOR_DASHBOARDS
+
+
+def test_an_upgrade_takes_back_what_the_first_roles_gave(admin, job):
+    ask(
+        admin,
+        "ALTER DEFAULT PRIVILEGES FOR ROLE churn_job IN SCHEMA churn GRANT SELECT ON TABLES TO churn_bi",
+    )
+    create_first_tables(job)
+    ask(admin, "GRANT SELECT ON churn.churn_runs TO pg_monitor")
+    assert "churn_forgotten" in readable(admin)
+    open_tables(job, "shop")
+    ask(job.url, "CREATE TABLE churn.later (a int)")
+    assert readable(admin) == FOR_DASHBOARDS
+    assert readable(admin, "pg_monitor") == {"churn_runs"}
 
 
 def test_a_misspelt_source_changes_nothing(admin, psql):

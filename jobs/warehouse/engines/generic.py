@@ -65,6 +65,11 @@ class Dialect:
         """In place, because dropping a view drops its grants."""
         run_sql(connection, f"CREATE OR REPLACE VIEW {name} AS\n{select}")
 
+    def set_bi_rights(
+        self, warehouse: "Warehouse", connection: sa.Connection, readable: dict[str, bool]
+    ) -> None:
+        """Where deploy/ sets up a BI role, say which of our tables and views it may read."""
+
     def after_publish(self, warehouse: "Warehouse", tables: Sequence[sa.Table]) -> None:
         """Upkeep once a night is committed."""
 

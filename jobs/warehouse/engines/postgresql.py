@@ -136,6 +136,22 @@ class PostgreSQL(Dialect):
                         csv.write_csv(batch, text, csv.WriteOptions(include_header=False))
                         copy.write(text.getbuffer())
 
+    def set_bi_rights(
+        self, warehouse: "Warehouse", connection: sa.Connection, readable: dict[str, bool]
+    ) -> None:
+        """Only in a schema that deploy/roles.sql has opened to churn_bi. Other roles' grants are left alone."""
+        opened = sa.text(
+            "SELECT nspname FROM pg_namespace, aclexplode(nspacl) WHERE grantee = to_regrole('churn_bi') "
+            "AND nspname = COALESCE(:schema, current_schema())"
+        )
+        if schema := connection.scalar(opened, {"schema": warehouse.schema}):
+            # An earlier roles.sql gave it every table that the job would ever create.
+            defaults = f"ALTER DEFAULT PRIVILEGES IN SCHEMA {warehouse.quote(schema)}"
+            run_sql(connection, f"{defaults} REVOKE SELECT ON TABLES FROM churn_bi")
+            for name, allowed in readable.items():
+                change = "GRANT SELECT ON {} TO churn_bi" if allowed else "REVOKE SELECT ON {} FROM churn_bi"
+                run_sql(connection, change.format(warehouse.qualified(name)))
+
     def after_publish(self, warehouse: "Warehouse", tables: Sequence[sa.Table]) -> None:
         # Until the new date is in the statistics, the planner takes it for one row and joins by nested loops.
         with warehouse.transaction() as connection:

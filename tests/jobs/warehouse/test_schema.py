@@ -10,6 +10,7 @@ from churn_jobs.warehouse.dictionary import descriptions
 from churn_jobs.warehouse.engines.generic import run_sql
 from churn_jobs.warehouse.queries import Query
 from churn_jobs.warehouse.schema import create_tables, open_tables
+from tests.support.first_release import create_first_tables
 
 
 @pytest.fixture
@@ -42,9 +43,9 @@ def test_a_users_table_with_one_of_our_names_is_left_alone(warehouse):
 def test_a_bulk_load_belongs_to_its_transaction(warehouse):
     create_tables(warehouse, "shop", "text")
     scores = open_tables(warehouse, "shop").scores
-    ids = ["007", "7", "a", "A", 'x,"y"\n%s :z', "é😀"]
+    ids = ["007", "7", "a", "A", "A ", 'x,"y"\n%s :z', "é😀"]
     batch = pa.record_batch(
-        {"score_date": [dt.date(2026, 1, 1)] * 6, "customer_id": ids, "contactable": [True] * 6}
+        {"score_date": [dt.date(2026, 1, 1)] * 7, "customer_id": ids, "contactable": [True] * 7}
     )
     with pytest.raises(ZeroDivisionError), warehouse.transaction() as connection:
         warehouse.write(connection, scores, [batch])
@@ -56,6 +57,26 @@ def test_a_bulk_load_belongs_to_its_transaction(warehouse):
         scores.c.score_date == dt.date(2026, 1, 1), scores.c.contactable
     )
     assert sorted(next(warehouse.stream_select(select))["customer_id"].to_pylist()) == sorted(ids)
+
+
+@pytest.mark.parametrize("scheme", ["mariadb", "mysql"])
+def test_an_upgrade_makes_trailing_spaces_count_on_mariadb(mariadb, tmp_path, scheme):
+    warehouse = Warehouse(mariadb.new_database().replace("mariadb", scheme, 1), folder=tmp_path)
+    create_first_tables(warehouse)
+    with warehouse.transaction() as connection:
+        run_sql(connection, "INSERT INTO churn_scores (score_date, customer_id) VALUES ('2026-01-01', 'A1')")
+        run_sql(connection, "CREATE TABLE churn_mine (customer_id VARCHAR(9) COLLATE utf8mb4_bin)")
+        run_sql(connection, "CREATE TABLE customers AS SELECT 'A1' AS id")
+    scores = open_tables(warehouse, "shop").scores
+    with warehouse.transaction() as connection:
+        connection.execute(scores.insert().values(score_date=dt.date(2026, 1, 1), customer_id="A1 "))
+    joined = "SELECT customer_id FROM churn_scores JOIN customers ON id = customer_id"
+    assert warehouse.rows(sa.text(joined)) == [("A1",)]
+    padded = (
+        "SELECT table_name FROM information_schema.columns "
+        "WHERE table_schema = DATABASE() AND collation_name = 'utf8mb4_bin'"
+    )
+    assert warehouse.rows(sa.text(padded)) == [("churn_mine",)]
 
 
 def test_users_sql_runs_as_written(warehouse):

@@ -13,8 +13,20 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from .errors import DataError
-from .frames import distinct, fold, is_dated, is_numeric, plain
-from .values import BLANKS, INFINITIES, Kind, classify, parse_dates, parse_numbers, truth_of, utc_dates
+from .frames import distinct, fold, is_dated, is_numeric, pad_decimal, plain
+from .values import (
+    BLANKS,
+    INFINITIES,
+    PHONE_NUMBER,
+    DecimalMark,
+    Kind,
+    ambiguous_numbers,
+    classify,
+    parse_dates,
+    parse_numbers,
+    truth_of,
+    utc_dates,
+)
 
 MAX_LEVELS = 1000
 MIN_LEVEL_ROWS = 5  # a rarer level teaches nothing, and could point to a person
@@ -27,7 +39,7 @@ class Column:
     name: str
     kind: Kind
     levels: tuple[str, ...] = ()  # most frequent first
-    notation: str = ""
+    notation: str = ""  # empty for numbers whose decimal mark training did not see
     markers: tuple[str, ...] = ()
     binary: bool = False  # only ever 0 or 1, so "yes" and "false" are numbers too
 
@@ -39,7 +51,7 @@ class Column:
         if is_numeric(array.type) and not level_map:
             numbers = _floats(array)
             markers = ("inf",) if np.isinf(numbers).any() else ()
-            return cls(name, "number", notation=".", markers=markers, binary=_is_binary(numbers))
+            return cls(name, "number", markers=markers, binary=_is_binary(numbers))
 
         values, indices = distinct(array)
         found = classify(values)
@@ -50,8 +62,13 @@ class Column:
                 f"Column {name!r} holds dates that read both day first and month first. "
                 "Convert it to a date in the query, or exclude it."
             )
-        binary = found.kind == "number" and _is_binary(_floats(parse_numbers(values, found.notation)))
-        return cls(name, found.kind, notation=found.notation, markers=found.markers, binary=binary)
+        if found.kind == "date":
+            return cls(name, "date", notation=found.notation, markers=found.markers)
+        if found.ambiguous:
+            raise ambiguous_numbers(name)
+        notation = found.notation if len(found.fitting) == 1 else ""
+        binary = _is_binary(_floats(parse_numbers(values, found.notation)))
+        return cls(name, "number", notation=notation, markers=found.markers, binary=binary)
 
     def read(self, array: pa.Array, level_map: Mapping[str, str]) -> tuple[pa.Array, Faults]:
         """The values in this column's own type, and by cause the rows whose value could not be read."""
@@ -78,7 +95,7 @@ class Column:
 
     def _read_text(self, array: pa.Array) -> tuple[pa.Array, Faults]:
         values, indices = distinct(array)
-        parsed = (parse_dates if self.kind == "date" else parse_numbers)(values, self.notation)
+        parsed = parse_dates(values, self.notation) if self.kind == "date" else self._parse_numbers(values)
         unparsed = pc.is_null(parsed)
         words = [fold(word or "") for word in values.filter(unparsed).to_pylist()]
         meanings = pa.array([self._number_for(word) for word in words], parsed.type)
@@ -87,6 +104,17 @@ class Column:
         unreadable = pc.and_(pc.replace_with_mask(unparsed, unparsed, is_new), pc.is_null(parsed))
         rows = pc.fill_null(unreadable.take(indices), False).to_numpy(zero_copy_only=False)
         return parsed.take(indices), {f"text that is not a {self.kind}": rows}
+
+    def _parse_numbers(self, values: pa.Array) -> pa.Array:
+        if self.notation:
+            return parse_numbers(values, self.notation)
+        decimal = DecimalMark()
+        decimal.add(values)
+        if decimal.mark is None:
+            raise ambiguous_numbers(self.name)
+        return pc.if_else(
+            pc.match_substring_regex(values, PHONE_NUMBER), None, parse_numbers(values, decimal.mark)
+        )
 
     def _number_for(self, word: str) -> float | None:
         if self.kind != "number" or word in self.markers:
@@ -103,14 +131,14 @@ class Column:
         return pa.DictionaryArray.from_arrays(merged.indices.take(indices), merged.dictionary)
 
     def _spelling(self, value: str) -> str | None:
-        key = fold(value)
+        key = _level_key(value)
         if not key:
             return None
         return self._level_by_fold.get(key) or self._level_by_truth.get(truth_of(key), value)
 
     @cached_property
     def _level_by_fold(self) -> dict[str, str]:
-        return {fold(level): level for level in self.levels}
+        return {_level_key(level): level for level in self.levels}
 
     @cached_property
     def _level_by_truth(self) -> dict[bool | None, str]:
@@ -136,6 +164,10 @@ def _is_binary(numbers: NDArray[np.float64]) -> bool:
     return bool(((numbers == 0) | (numbers == 1) | np.isnan(numbers)).all())
 
 
+def _level_key(value: str) -> str:
+    return pad_decimal(fold(value))  # a number is the same level whether or not its batch was text
+
+
 def _mapped(value: str | None, level_map: Mapping[str, str]) -> str:
     value = (value or "").strip()
     return level_map.get(fold(value), value) if level_map else value
@@ -150,7 +182,7 @@ def _frequent_levels(values: pa.Array, indices: pa.Array, level_map: Mapping[str
     usual: dict[str, str] = {}
     for spelling, count in sorted(spellings.items(), key=_by_frequency):
         if spelling:
-            totals[usual.setdefault(fold(spelling), spelling)] += count
+            totals[usual.setdefault(_level_key(spelling), spelling)] += count
     ranked = sorted(totals.items(), key=_by_frequency)[:MAX_LEVELS]
     return tuple(level for level, count in ranked if count >= MIN_LEVEL_ROWS)
 

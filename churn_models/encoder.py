@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from .columns import Column, Faults
 from .errors import DataError
 from .frames import Frame, as_text, column_at, column_names, fold, locate
+from .values import LONG_CODE
 
 LevelMap = Mapping[str, Mapping[str, str]]
 
@@ -95,8 +96,10 @@ class Encoder:
             rows = np.flatnonzero(column_indexes == position)
             array = column_at(table, position).take(rows)
             if self.columns_[position].kind == "number":
-                array = _rounded(array)
-            shown[rows] = pc.fill_null(as_text(array), "(missing)").to_numpy(zero_copy_only=False)
+                text = as_text(_rounded(array))
+            else:
+                text = pc.replace_substring_regex(as_text(array), LONG_CODE, "(hidden)")
+            shown[rows] = pc.fill_null(text, "(missing)").to_numpy(zero_copy_only=False)
         return shown
 
     def to_dict(self) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Getting columns out of pandas and Arrow frames, however their source typed or named them."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
@@ -13,6 +14,9 @@ import pyarrow.compute as pc
 from .errors import DataError
 
 Frame: TypeAlias = pd.DataFrame | pa.Table
+
+# 12.125 could also be twelve thousand and more, and 12.1250 cannot. So a number that becomes text gets a zero.
+_LIKE_THOUSANDS = r"^([+-]?[1-9]\d{0,2}\.\d{3})$"
 
 
 def fold(text: str) -> str:
@@ -60,7 +64,23 @@ def as_array(values: Any) -> pa.Array:
             return as_array([None if value is None else Decimal(value) for value in values])
     except (pa.ArrowException, TypeError):
         pass
-    return pa.array([None if pd.isna(value) is True else str(value) for value in values], pa.string())
+    return pa.array([_value_as_text(value) for value in values], pa.string())
+
+
+def _value_as_text(value: Any) -> str | None:
+    if pd.isna(value) is True:
+        return None
+    return pad_decimal(str(value)) if isinstance(value, float | np.floating | Decimal) else str(value)
+
+
+def pad_decimal(number: str) -> str:
+    """A number that has a decimal point, written so that the point cannot be taken for a thousands mark."""
+    return number + "0" if re.match(_LIKE_THOUSANDS, number) else number
+
+
+def pad_decimals(numbers: pa.Array) -> pa.Array:
+    """`pad_decimal` for a column."""
+    return pc.replace_substring_regex(numbers, _LIKE_THOUSANDS, r"\10")
 
 
 def is_text(kind: pa.DataType) -> bool:
@@ -128,5 +148,8 @@ def stack(tables: Sequence[pa.Table]) -> pa.Table:
             pieces = [pa.table({"values": part}) for part in parts]
             columns.append(pa.concat_tables(pieces, promote_options="permissive").column(0))
         except pa.ArrowException:
-            columns.append(pa.chunked_array([as_text(part) for part in parts]))
+            texts = [
+                pad_decimals(as_text(part)) if is_numeric(part.type) else as_text(part) for part in parts
+            ]
+            columns.append(pa.chunked_array(texts))
     return pa.Table.from_arrays(columns, names=tables[0].column_names)

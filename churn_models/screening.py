@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 from sklearn.metrics import average_precision_score, roc_auc_score
 from sklearn.tree import DecisionTreeClassifier
 
 from .columns import Column, days_before
 from .frames import Frame, as_array, as_text, column_at, column_names, fold, locate
+from .values import LONG_CODE
 
 SAMPLE_ROWS = 100_000
 # An honest column can rank well, as "contract ends this month" does. It cannot also be nearly always right.
@@ -21,6 +23,8 @@ PURE_RATIO, FUTURE_RATIO, PURE_MIN_ROWS = 200, 6, 20
 LEAKING_SHARE_BY_VALUE, LEAKING_SHARE_BY_EMPTINESS = 0.4, 0.1
 # Levels per customer. Between the two, a column stays only if it predicts for customers it has not seen.
 MANY_LEVELS, NEAR_UNIQUE, FEW_LEVELS = 0.2, 0.8, 50
+LEAST_CODE = 1e8  # nine digits, as in `LONG_CODE`
+IS_CODE = "it holds phone numbers or other long codes"
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
@@ -40,6 +44,8 @@ def screen(
         values, kind = _values(name, column_at(frame, position), dates)
         if len(pd.unique(values)) < 2:
             left_out[name] = "it is constant"
+        elif kind == "code":
+            left_out[name] = IS_CODE
         elif reason := _objection(values[sample], kind, churned[sample], customers[sample]):
             left_out[name] = reason
     return left_out
@@ -52,7 +58,12 @@ def _values(name: str, array: pa.Array, dates: Any) -> tuple[Floats, str]:
     if column.kind == "date":
         return days_before(cleaned, dates), column.kind
     numbers = cleaned.indices if column.kind == "category" else cleaned
-    return numbers.cast(pa.float64()).to_numpy(zero_copy_only=False), column.kind
+    is_code = column.kind == "category" and _are_mostly_codes(cleaned.dictionary)
+    return numbers.cast(pa.float64()).to_numpy(zero_copy_only=False), "code" if is_code else column.kind
+
+
+def _are_mostly_codes(levels: pa.Array) -> bool:
+    return bool(2 * len(levels.filter(pc.match_substring_regex(levels, LONG_CODE))) > len(levels))
 
 
 def _objection(values: Floats, kind: str, churned: Mask, customers: NDArray[np.uint64]) -> str | None:
@@ -75,11 +86,25 @@ def _objection(values: Floats, kind: str, churned: Mask, customers: NDArray[np.u
     if _only_churners(risk > 0.95, churned, LEAKING_SHARE_BY_VALUE):
         return "it gives the label away: some of its values occur only for customers who churned"
 
-    if kind == "category" and different > max(FEW_LEVELS, MANY_LEVELS * holders):
-        chance_error = np.sqrt((1 / churned.sum() + 1 / (~churned).sum()) / 12)
-        if different > NEAR_UNIQUE * holders or auc < 0.5 + 3 * chance_error:
-            return "it is near-unique text, such as a name or an address"
+    if different <= max(FEW_LEVELS, MANY_LEVELS * holders):
+        return None
+    chance_error = np.sqrt((1 / churned.sum() + 1 / (~churned).sum()) / 12)
+    predicts = auc >= 0.5 + 3 * chance_error
+    if kind == "category" and (different > NEAR_UNIQUE * holders or not predicts):
+        return "it is near-unique text, such as a name or an address"
+    if kind == "number" and _are_codes(values[~empty], predicts):
+        return IS_CODE
     return None
+
+
+def _are_codes(values: Floats, predicts: bool) -> bool:
+    """Phone or account numbers that were stored as integers. Amounts include small ones, or end in zeros."""
+    long = values[values >= LEAST_CODE]
+    if len(long) < 0.95 * np.count_nonzero(values) or (long % 1 != 0).any():
+        return False
+    is_rounded = np.mean(long % 100 == 0) > 0.5 and long.max() < 2**53
+    is_unix_time = any(unit <= long.min() and long.max() < 2 * unit for unit in (1e9, 1e12, 1e15, 1e18))
+    return not (is_rounded or (is_unix_time and predicts))
 
 
 def _is_counter(values: Floats, different: int, holders: int) -> bool:

@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .errors import DataError
 from .frames import fold, is_dated, plain
 
 Kind = Literal["number", "date", "category"]
@@ -21,8 +22,13 @@ TRUTH = {
     **dict.fromkeys(("0", "false", "f", "no", "n"), False),
 }
 MAX_MARKERS = 3
+FLOAT_DIGITS = 15  # a float keeps this many exactly
+PHONE_NUMBER = r"^\s*\+(\d ?){9,}\s*$"
+# Text that may point to one person: a phone, card or account number, however it is punctuated.
+LONG_CODE = r"^\s*\+?([ ()./-]*\d){9,}\s*$"
 
 _GAP = "[ '\u00a0\u202f\u2019]"
+_UNITS = "$€£¥%"
 _EXPONENT = r"([eE][+-]?\d+)?"
 _NUMBER = {
     ".": rf"^[+-]?((\d+|[1-9]\d{{0,2}}((,|{_GAP})\d{{3}})+)(\.\d*)?|\.\d+){_EXPONENT}$",
@@ -55,8 +61,8 @@ class TextType:
     fitting: tuple[str, ...] = field(default=(), repr=False, compare=False)
 
 
-def classify(values: pa.Array) -> TextType:
-    """Type a text column from its distinct values.
+def classify(values: pa.Array, max_digits: int = FLOAT_DIGITS) -> TextType:
+    """Type a text column from its distinct values. Whole numbers of more than `max_digits` are codes.
 
     >>> classify(pa.array(["12,5", "7", "Unknown"]))
     TextType(kind='number', notation=',', markers=('unknown',), ambiguous=None)
@@ -73,11 +79,11 @@ def classify(values: pa.Array) -> TextType:
     if len(markers) > MAX_MARKERS or len(figures) <= len(markers):
         return TextType("category")
 
-    is_code = pc.any(pc.match_substring_regex(figures, r"^0\d")).as_py()  # 007 is not 7
+    is_code = any_match(figures, rf"^0\d|^\d{{{max_digits + 1},}}$|{PHONE_NUMBER}")  # 007 is not 7
     strays = min(MAX_MARKERS - len(markers), len(figures) // 100)  # one "100+" among amounts is a marker too
     kind: Kind
     for kind, parse, notations in (("date", parse_dates, _DATE), ("number", parse_numbers, _NUMBER)):
-        if kind == "number" and is_code:
+        if kind == "number" and (is_code or _has_several_units(figures)):
             break
         likely = [notation for notation in notations if parse(figures[:100], notation).null_count <= strays]
         readings = {notation: parse(figures, notation) for notation in likely}
@@ -89,6 +95,48 @@ def classify(values: pa.Array) -> TextType:
             odd = map(fold, figures.filter(pc.is_null(readings[best[0]])).to_pylist())
             return TextType(kind, best[0], (*markers, *sorted(odd)), ambiguous, tuple(best))
     return TextType("category")
+
+
+def any_match(text: pa.Array, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(text, pattern)).as_py())
+
+
+def _has_several_units(text: pa.Array) -> bool:
+    text = text.filter(pc.match_substring_regex(text, f"[{_UNITS}]"))
+    return sum(any_match(text, f"[{unit}]") for unit in _UNITS) > 1
+
+
+@dataclass
+class DecimalMark:
+    """Finds the decimal mark of a column that is known to hold numbers, from one batch of it or several."""
+
+    points: int = 0  # values that can be read only with a decimal point
+    commas: int = 0
+    is_needed: bool = False  # some value, such as 12.500, can be read in both ways
+
+    def add(self, values: pa.Array) -> pa.Array:
+        """Count these distinct values, and return those that can be read in both ways."""
+        values = values.filter(pc.match_substring_regex(values, "[.,]"))
+        point, comma = parse_numbers(values, "."), parse_numbers(values, ",")
+        self.points += len(point.filter(pc.is_null(comma)).drop_null())
+        self.commas += len(comma.filter(pc.is_null(point)).drop_null())
+        ambiguous = values.filter(pc.not_equal(point, comma))
+        self.is_needed |= len(ambiguous) > 0
+        return ambiguous
+
+    @property
+    def mark(self) -> str | None:
+        """None if it is needed, and the values show neither mark or both."""
+        if self.is_needed and (self.points == self.commas or min(self.points, self.commas) > MAX_MARKERS):
+            return None
+        return "," if self.commas > self.points else "."
+
+
+def ambiguous_numbers(name: str) -> DataError:
+    return DataError(
+        f"Column {name!r} holds text like 1.234 or 1,234, where the mark may be the decimal one or stand "
+        "between thousands, and its other values do not show which. Convert it to a number in the query."
+    )
 
 
 def parse_numbers(text: pa.Array, decimal: str = ".") -> pa.Array:
@@ -129,7 +177,7 @@ def parse_dates(text: pa.Array, order: str = "ymd") -> pa.Array:
 
 def _number_months(text: pa.Array) -> pa.Array:
     """Rewrite "31 Jan 2024" and "January 31, 2024" year first. strptime's month names follow the locale."""
-    if not pc.any(pc.match_substring_regex(text, rf"(?i)^(\d+[ -])?({'|'.join(_MONTHS)})")).as_py():
+    if not any_match(text, rf"(?i)^(\d+[ -])?({'|'.join(_MONTHS)})"):
         return text
     for number, month in enumerate(_MONTHS, 1):
         name = month + _MONTH_ENDING

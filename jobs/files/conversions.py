@@ -6,7 +6,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from churn_models.values import TIME, Kind, parse_dates, plain_numbers
+from churn_models.frames import pad_decimals
+from churn_models.values import TIME, Kind, any_match, parse_dates, plain_numbers
 
 _WHOLE = r"^\+?(-?\d+)(\.0*)?$"
 _TIMESTAMP = pa.timestamp("us")
@@ -29,6 +30,8 @@ class Conversion:
             values = plain_numbers(text, self.notation)
             if pa.types.is_integer(self.stored):
                 values = _digits(values)
+            elif pa.types.is_string(self.stored):
+                values = pad_decimals(values)
         else:
             values = _moments(text, self.notation) if _has_times(text) else parse_dates(text, self.notation)
         values = values.cast(self.stored)
@@ -43,8 +46,6 @@ def exact_type(values: pa.Array, kind: Kind, notation: str) -> pa.DataType | Non
         lost = _moments(values, notation).null_count > parse_dates(values, notation).null_count
         return None if lost else _TIMESTAMP
 
-    if _any(values, r"^\+[\d ]{7,}$") or sum(_any(values, f"[{unit}]") for unit in "$€£¥%") > 1:
-        return None  # telephone numbers; amounts in several units
     numbers = plain_numbers(values, notation)
     if pc.all(pc.match_substring_regex(numbers, _WHOLE)).as_py():
         try:
@@ -52,20 +53,16 @@ def exact_type(values: pa.Array, kind: Kind, notation: str) -> pa.DataType | Non
         except pa.ArrowInvalid:
             return None
         return pa.int64()
-    is_too_long = _any(numbers, r"^[+-]?\d{16}") or pc.any(pc.is_inf(numbers.cast(pa.float64()))).as_py()
+    is_too_long = any_match(numbers, r"^[+-]?\d{16}") or pc.any(pc.is_inf(numbers.cast(pa.float64()))).as_py()
     return None if is_too_long else pa.float64()
 
 
 def _digits(numbers: pa.Array) -> pa.Array:
-    return pc.replace_substring_regex(numbers, _WHOLE, r"\1") if _any(numbers, r"[.+]") else numbers
-
-
-def _any(text: pa.Array, pattern: str) -> bool:
-    return bool(pc.any(pc.match_substring_regex(text, pattern)).as_py())
+    return pc.replace_substring_regex(numbers, _WHOLE, r"\1") if any_match(numbers, r"[.+]") else numbers
 
 
 def _has_times(text: pa.Array) -> bool:
-    return _any(text, r"\d:\d")
+    return any_match(text, r"\d:\d")
 
 
 def _moments(text: pa.Array, order: str) -> pa.Array:

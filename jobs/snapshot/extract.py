@@ -15,6 +15,7 @@ from churn_models.frames import stack
 from ..console import Progress
 from ..project import Project
 from ..warehouse.queries import Query
+from .decimal_marks import with_clear_numbers
 from .source import require_columns
 from .stager import FORGOTTEN, Stager
 
@@ -98,7 +99,7 @@ def extract(
     else:
         batches = project.warehouse.stream(query, id_column=project.settings.data.id, score_date=stager.date)
         with closing(batches):
-            for rows in stager.stage(batches):
+            for rows in stager.stage(with_clear_numbers(batches, stager)):
                 progress(rows)
     if stager.keep_source_columns:
         _align_source_types(stager)
@@ -125,7 +126,8 @@ def _stage_on_executors(project: Project, stager: Stager, query: Query, spark: "
         for earlier_attempt in stager.folder.glob(f"*/{part:04}-*.parquet"):
             earlier_attempt.unlink()
         try:
-            list(stager.stage(source.stream(piece, id_column=settings.data.id), part))
+            batches = source.stream(piece, id_column=settings.data.id)
+            list(stager.stage(with_clear_numbers(batches, stager), part))
         except (ChurnError, DataError) as error:
             return error  # raised here, it would reach the driver as Java's text
         finally:

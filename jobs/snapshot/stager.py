@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from churn_models.columns import Column, Faults
+from churn_models.columns import Faults
 from churn_models.encoder import Encoder
 from churn_models.frames import as_text, column_at, distinct, locate
 from churn_models.values import as_dates, truth_of
@@ -19,6 +19,7 @@ from churn_models.values import as_dates, truth_of
 from ..retention.policy import at_risk_from
 from ..settings import Settings
 from ..warehouse.types import IdType
+from .customer_values import read_customer_values
 from .ids import Forgotten, read_ids
 from .labels import is_unfamiliar, read_labels
 from .source import enforce_limits
@@ -110,8 +111,8 @@ class Stager:
         opted_out = _is_set(source(retention.do_not_contact))
         data_dates = as_dates(source(data.date))
         if isinstance(retention.customer_value, str):
-            values, value_faults = self._values(
-                retention.customer_value, source(retention.customer_value), features
+            values, value_faults = read_customer_values(
+                retention.customer_value, source(retention.customer_value), self.encoder, features
             )
             faults = faults | value_faults
         else:
@@ -147,13 +148,6 @@ class Stager:
                 **{feature_name(position): column for position, column in enumerate(features.columns)},
             }
         )
-
-    def _values(self, name: str, array: pa.Array, features: pa.Table) -> tuple[pa.Array, Faults]:
-        position = locate(features.column_names, [name]).get(name)
-        if position is not None and self.encoder.columns_[position].kind == "number":
-            return column_at(features, position), {}
-        values, faults = Column(name, "number", notation=".").read(array, {})
-        return values, {f"{name}: {cause}": rows for cause, rows in faults.items()}
 
 
 def _first_cause(causes: dict[str, pa.Array], size: int) -> pa.Array:

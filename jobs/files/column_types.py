@@ -13,6 +13,8 @@ from .conversions import Conversion, exact_type
 from .source import Notes, ReadOptions, Source
 from .spool import Spool
 
+_INTEGER_DIGITS = 19  # a warehouse keeps ids of this length exactly
+_LONG_TEXT_BYTES = 200
 _READING = {
     ".": "with a decimal point",
     ",": "with a decimal comma",
@@ -37,8 +39,10 @@ class ColumnTyper:
 
     def conversions(self) -> dict[int, Conversion]:
         """By position, for the columns that do not stay as they are written."""
-        untyped = [position for position in self.names if position in self.source.untyped]
-        found = {position: classify(self.spool.distinct(position)) for position in untyped}
+        # Long text is neither numbers nor dates, and its distinct values may not fit in memory.
+        short = [at for at in self.names if self.spool.sizes[at] <= _LONG_TEXT_BYTES * self.spool.rows]
+        untyped = [position for position in short if position in self.source.untyped]
+        found = {position: classify(self.spool.distinct(position), _INTEGER_DIGITS) for position in untyped}
         conversions = {}
         for position, text_type in found.items():
             if text_type.kind == "category":
@@ -54,10 +58,14 @@ class ColumnTyper:
         column, name = found[position], self.names[position]
         if chosen := self.options.decimal if column.kind == "number" else self.options.date_order:
             return chosen
+        if column.kind == "number" and position in self.source.stored_as_numbers:
+            return "."
         votes = {
             other.notation
-            for other in found.values()
-            if len(other.fitting) == 1 and other.notation in column.fitting
+            for at, other in found.items()
+            if len(other.fitting) == 1
+            and other.notation in column.fitting
+            and not (other.kind == "number" and at in self.source.stored_as_numbers)
         }
         if column.kind == "number" and self.source.writes_points and "." in (column.ambiguous or ""):
             votes.add(".")

@@ -13,12 +13,11 @@ import duckdb
 import pyarrow as pa
 
 from ..errors import DataRefused, UsageError
-from ..limits import MAX_TEXT_LENGTH
+from ..limits import MAX_COLUMNS, MAX_ROW_LENGTH, MAX_TEXT_LENGTH
 from .grid import read_grid
 from .source import Notes, ReadOptions, Row, Source
 
 _SNIFFED_CHARACTERS = 200_000
-_LONGEST_LINE = 20_000_000
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 _ALIGNED = "aligned"
 _SNIFF = """
@@ -60,8 +59,10 @@ def _lines(path: Path, encoding: str | None) -> Iterator[str]:
     try:
         # Arrow's stream unpacks .gz, .bz2 and .zst.
         with io.TextIOWrapper(pa.input_stream(path), encoding or "utf-8", newline="") as text:
-            yield text.readline(_LONGEST_LINE).removeprefix("\ufeff")
-            yield from text
+            for number, line in enumerate(iter(lambda: text.readline(MAX_ROW_LENGTH + 1), ""), 1):
+                if len(line) > MAX_ROW_LENGTH:
+                    raise _too_long(number)
+                yield line.removeprefix("\ufeff") if number == 1 else line
     except LookupError:
         raise UsageError(f"--encoding {encoding} is not an encoding. Try cp1252 or utf-16.") from None
     except UnicodeError:
@@ -70,6 +71,13 @@ def _lines(path: Path, encoding: str | None) -> Iterator[str]:
         raise
     except (OSError, pa.ArrowException) as error:
         raise DataRefused(f"{path.name} cannot be read ({error}). Export it again.") from None
+
+
+def _too_long(line: int) -> DataRefused:
+    return DataRefused(
+        f"Line {line:,} starts a row past the limit of {MAX_ROW_LENGTH:,} characters. A row may have "
+        f"{MAX_COLUMNS:,} values, and a value {MAX_TEXT_LENGTH:,} characters. Correct it, or export less."
+    )
 
 
 def _not_text(path: Path, encoding: str | None) -> UsageError:
@@ -91,6 +99,9 @@ def _head(lines: Iterator[str]) -> list[str]:
 
 def _sniff(head: list[str]) -> tuple[str, bool]:
     """The delimiter, and whether quotes are escaped by backslashes."""
+    for delimiter in ",;\t|":  # the sniffer needs memory for each column
+        if any(line.count(delimiter) > MAX_TEXT_LENGTH for line in head):
+            return delimiter, False
     dialects = [(0, ",", "")]  # if nothing fits, reading names the line that is at fault
     with tempfile.TemporaryDirectory() as folder, duckdb.connect() as database:
         sample = Path(folder, "sample.csv")
@@ -109,12 +120,21 @@ def _unescape(line: str) -> str:
 
 
 def _rows(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-    start = 1
+    start, length = 1, 0
+
+    def counted() -> Iterator[str]:  # quotes let one row go on for any number of lines
+        nonlocal length
+        for line in lines:
+            length += len(line)
+            if length > MAX_ROW_LENGTH:
+                raise _too_long(start)
+            yield line
+
+    reader = csv.reader(counted(), delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
         for cells in reader:
             yield start, cells
-            start = reader.line_num + 1
+            start, length = reader.line_num + 1, 0
     except csv.Error as error:
         raise DataRefused(
             f"Line {start:,} has a stray or unclosed quote, or a value past the limit of {MAX_TEXT_LENGTH:,} "

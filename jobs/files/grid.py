@@ -12,9 +12,10 @@ import pyarrow.compute as pc
 from ..errors import DataRefused, UsageError
 from ..warehouse.engines.generic import batch_rows
 from .header import filled, find_header, refuse_second_header, row_at
-from .source import Notes, ReadOptions, Row, Source
+from .source import Notes, ReadOptions, Row, Source, refuse_many_columns
 
 _HEAD_ROWS = 60
+_BATCH_CHARACTERS = 20_000_000
 _TOTAL = re.compile(r"((grand|sub) ?)?(totals?|totale|sum|summe|gesamt)\s*:?", re.IGNORECASE)
 
 
@@ -22,7 +23,10 @@ def read_grid(rows: Iterator[Row], options: ReadOptions, notes: Notes, *, writes
     rows = (row for row in rows if any(map(str.strip, row[1])))
     if options.footer_rows:
         rows = _without_last(rows, options.footer_rows)
-    head = list(itertools.islice(rows, _HEAD_ROWS + (options.header_row or 0)))
+    head = []
+    for row in itertools.islice(rows, _HEAD_ROWS + (options.header_row or 0)):
+        refuse_many_columns(len(row[1]))
+        head.append(row)
     if not head:
         raise DataRefused("The file is empty. Export it again.")
 
@@ -53,7 +57,7 @@ def _without_last(rows: Iterator[Row], count: int) -> Iterator[Row]:
 def _batches(
     body: Iterator[Row], names: list[str], notes: Notes, check_total: bool
 ) -> Iterator[list[pa.Array]]:
-    width, repeats = len(names), 0
+    width, repeats, characters = len(names), 0, 0
     size = batch_rows(width) * width
     cells: list[str] = []  # row after row in one list, which Arrow converts in a single call
     line, row = 0, names
@@ -62,9 +66,10 @@ def _batches(
             repeats += 1
             continue
         cells += row if len(row) == width else _fitted(line, row, names)
-        if len(cells) >= size:
+        characters += len("".join(row))
+        if len(cells) >= size or characters >= _BATCH_CHARACTERS:
             yield _columns(cells, width)
-            cells = []
+            cells, characters = [], 0
     if check_total and line and _TOTAL.fullmatch(next(filter(None, map(str.strip, row)))):
         raise UsageError(
             f"Line {line:,}, the last, looks like a row of totals. "

@@ -1,7 +1,7 @@
 """Parquet, whose own types are kept wherever every warehouse can hold them."""
 
+import itertools
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import pyarrow as pa
@@ -12,28 +12,31 @@ from churn_models.frames import as_text, plain
 
 from ..errors import DataRefused
 from ..warehouse.engines.generic import batch_rows
-from .source import Source
+from .source import Source, refuse_long_text, refuse_many_columns
+from .unpacking import unpack
+
+_BATCH_ROWS = 10_000  # so that a column of the longest values allowed fits in memory
 
 
 def read_parquet(path: Path) -> Source:
-    with _refusing_damage(path):
-        file = pq.ParquetFile(path)
-    schema = file.schema_arrow
-    wide = [position for position, kind in enumerate(schema.types) if _is_wide(kind)]
-    return Source(schema.names, _batches(path, file), untyped=wide, writes_points=True)
+    parts = unpack(_schema_then_batches, path)
+    schema = next(parts)
+    wide = {position for position, kind in enumerate(schema.types) if _is_wide(kind)}
+    return Source(schema.names, parts, untyped=wide, stored_as_numbers=wide)
 
 
-def _batches(path: Path, file: pq.ParquetFile) -> Iterator[list[pa.Array]]:
-    with _refusing_damage(path), file:
-        for batch in file.iter_batches(batch_rows(len(file.schema_arrow))):
-            yield [_storable(plain(column)) for column in batch.columns]
-
-
-@contextmanager
-def _refusing_damage(path: Path) -> Iterator[None]:
+def _schema_then_batches(path: Path) -> Iterator[pa.Schema | list[pa.Array]]:
     try:
-        yield
-    except PermissionError:
+        with pq.ParquetFile(path, pre_buffer=False) as file:
+            schema = file.schema_arrow
+            refuse_many_columns(len(schema))
+            # A long value that every row repeats is found here, where its column can still be named.
+            for first_row in itertools.islice(file.iter_batches(1, use_threads=False), 1):
+                refuse_long_text(schema.names, list(map(_storable, first_row.columns)))
+            yield schema
+            for batch in file.iter_batches(min(_BATCH_ROWS, batch_rows(len(schema))), use_threads=False):
+                yield list(map(_storable, batch.columns))
+    except (PermissionError, MemoryError):
         raise
     except (pa.ArrowException, OSError) as error:
         raise DataRefused(f"{path.name} cannot be read as Parquet ({error}). Export it again.") from None
@@ -45,6 +48,7 @@ def _is_wide(kind: pa.DataType) -> bool:
 
 
 def _storable(array: pa.Array) -> pa.Array:
+    array = plain(array)
     kind = array.type
     if _is_wide(kind):
         return as_text(array)

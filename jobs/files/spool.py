@@ -8,19 +8,15 @@ import pyarrow.compute as pc
 
 from ..console import Progress
 from ..errors import DataRefused
-from ..limits import MAX_COLUMNS, MAX_TEXT_LENGTH
-from .source import Source
+from .source import Source, refuse_long_text
 
 
 class Spool:
     def __init__(self, source: Source, folder: Path, progress: Progress) -> None:
-        if len(source.names) > MAX_COLUMNS:
-            raise DataRefused(
-                f"The file has {len(source.names):,} columns; the limit is {MAX_COLUMNS:,}. Export fewer."
-            )
         self._path, self._names = folder / "rows.arrow", source.names
         self.rows = 0
         self.filled = [0] * len(source.names)  # values in each column
+        self.sizes = [0] * len(source.names)  # bytes in each column
         batches = map(self._checked, source.batches)
         first = next(batches, None)
         if first is None:
@@ -53,15 +49,7 @@ class Spool:
     def _checked(self, columns: list[pa.Array]) -> pa.RecordBatch:
         for position, column in enumerate(columns):
             self.filled[position] += len(column) - column.null_count
-            if pa.types.is_string(column.type):
-                self._refuse_long_text(position, column)
+            self.sizes[position] += column.nbytes
+        refuse_long_text(self._names, columns, self.rows)
         self.rows += len(columns[0])
         return pa.record_batch(columns, names=[str(position) for position in range(len(columns))])
-
-    def _refuse_long_text(self, position: int, column: pa.Array) -> None:
-        row = pc.index(pc.greater(pc.utf8_length(column), MAX_TEXT_LENGTH), True).as_py()
-        if row >= 0:
-            raise DataRefused(
-                f"Column {self._names[position]!r} has a value past the limit of {MAX_TEXT_LENGTH:,} "
-                f"characters, in data row {self.rows + row + 1:,}. Shorten it, or export without that column."
-            )

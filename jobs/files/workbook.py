@@ -1,16 +1,37 @@
 """Excel and OpenDocument workbooks. Cells become text, and are then typed like those of a CSV file."""
 
 import datetime as dt
+import itertools
+import re
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum
 
 from ..errors import DataRefused, UsageError
+from ..limits import MAX_COLUMNS
 from .grid import read_grid
-from .source import Notes, ReadOptions, Source
+from .source import Notes, ReadOptions, Source, refuse_many_columns
+from .unpacking import unpack
+
+_HAS_MARK = re.compile(r"\d[.,]\d").search
 
 
 def read_workbook(path: Path, options: ReadOptions, notes: Notes) -> Source:
+    stored_as_numbers = set(range(MAX_COLUMNS))
+
+    def rows() -> Iterator[list[str]]:
+        for block, with_written_numbers in unpack(_blocks, path, options):
+            stored_as_numbers.difference_update(with_written_numbers)
+            yield from block
+
+    source = read_grid(enumerate(rows(), 1), options, notes, writes_points=False)
+    return replace(source, stored_as_numbers=stored_as_numbers)
+
+
+def _blocks(path: Path, options: ReadOptions) -> Iterator[tuple[list[list[str]], set[int]]]:
+    """Some rows as text, and the columns in which they have a text cell such as 12.500."""
     try:
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
             sheet = _choose_sheet(workbook, options.sheet)
@@ -18,9 +39,13 @@ def read_workbook(path: Path, options: ReadOptions, notes: Notes) -> Source:
         raise DataRefused(
             f"{path.name} cannot be read as a workbook ({error}). Save it again, as .xlsx or CSV."
         ) from None
-    decimal = options.decimal or "."
-    rows = ([_text(cell, decimal) for cell in row] for row in sheet.iter_rows())
-    return read_grid(enumerate(rows, 1), options, notes, writes_points=True)
+    refuse_many_columns(sheet.width)
+    decimal, rows = options.decimal or ".", sheet.iter_rows()
+    while block := list(itertools.islice(rows, 100)):
+        written = {
+            at for row in block for at, cell in enumerate(row) if isinstance(cell, str) and _HAS_MARK(cell)
+        }
+        yield [[_text(cell, decimal) for cell in row] for row in block], written
 
 
 def _choose_sheet(workbook: CalamineWorkbook, wanted: str | None) -> CalamineSheet:

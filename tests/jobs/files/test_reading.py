@@ -239,3 +239,17 @@ def test_parquet_keeps_its_types(read, tmp_path):
     }
     pq.write_table(pa.table({name: array for name, (array, _) in columns.items()}), tmp_path / "file.parquet")
     assert read(name="file.parquet")[0] == {name: [value] for name, (_, value) in columns.items()}
+
+
+def test_a_workbooks_numbers_do_not_decide_for_its_text(read, tmp_path):
+    workbook = openpyxl.Workbook()
+    for row in [["rate", "price", "worth"], [1.125, 2.5, "12.500"], [2, 3, "987"]]:
+        workbook.active.append(row)
+    workbook.save(tmp_path / "book.xlsx")
+    with pytest.raises(UsageError, match=r"'worth'.*--decimal"):
+        read(name="book.xlsx")
+    assert read(name="book.xlsx", decimal=",")[0] == {
+        "rate": [1.125, 2],
+        "price": [2.5, 3],
+        "worth": [12500, 987],
+    }

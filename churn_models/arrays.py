@@ -1,4 +1,4 @@
-"""Array types, and the logistic function, which SciPy has but is too slow to import for scoring."""
+"""Array types and small functions on arrays. SciPy has some, but is too slow to import for scoring."""
 
 from typing import Any
 
@@ -8,6 +8,18 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating[Any]]
 Integers = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
+
+LARGEST_NUMBER = 1e100  # its square is still finite
+
+
+def bounded(matrix: Floats) -> Floats:
+    return np.clip(matrix, -LARGEST_NUMBER, LARGEST_NUMBER)
+
+
+def sorted_known(values: Floats) -> Floats:
+    """The values that are not missing, in order; a single zero if there are none."""
+    known = values[~np.isnan(values)]
+    return np.sort(bounded(known)) if len(known) else np.zeros(1)
 
 
 def log_sigmoid(margins: Floats) -> Floats:

@@ -1,17 +1,21 @@
 """LightGBM under the focal loss."""
 
+import re
 from dataclasses import asdict, dataclass
+from functools import cache
 from typing import Any
 
 import lightgbm as lgb
 import numpy as np
 
-from .arrays import Floats
+from .arrays import Floats, sorted_known
 from .focal_loss import FocalLoss
 from .hyperparameters import TreeSettings
 from .numeric_view import NumericView
+from .rounding import rounded_between
 from .rows import Rows
 
+ZERO_SPLIT = 1e-30  # LightGBM sets zero apart with thresholds smaller than this
 FEWEST_ROWS_FOR_THREADS = 100_000  # below this, threads spend longer waiting for each other than working
 
 
@@ -76,9 +80,9 @@ class Boosting:
         gradient, hessian = self.loss.derivatives(self.data.labels, margins + self.start, convex=True)
         return gradient * self.data.weights, hessian * self.data.weights
 
-    def finish(self) -> TreeModel:
+    def finish(self, rows: Rows) -> TreeModel:
         """The starting margin goes into the first tree, so the saved text needs nothing beside it."""
-        booster = lgb.Booster(model_str=self.booster.model_to_string())
+        booster = lgb.Booster(model_str=_without_customer_values(self.booster.model_to_string(), rows))
         first = booster.dump_model(num_iteration=1)["tree_info"][0]
         for leaf in range(first["num_leaves"]):
             booster.set_leaf_output(0, leaf, booster.get_leaf_output(0, leaf) + self.start)
@@ -89,4 +93,27 @@ def fit_trees(rows: Rows, settings: TreeSettings, seed: int) -> TreeModel:
     threads = 1 if len(rows) < FEWEST_ROWS_FOR_THREADS else 0  # 0 is all
     boosting = Boosting(TreeData(rows, seed, threads=threads), settings)
     boosting.grow(settings.n_estimators)
-    return boosting.finish()
+    return boosting.finish(rows)
+
+
+def _without_customer_values(text: str, rows: Rows) -> str:
+    """LightGBM saves each column's extremes, and splits exactly midway between two customers' values."""
+    ordered = cache(lambda column: sorted_known(rows.matrix[:, column]))
+
+    @cache
+    def threshold(column: int, word: str) -> str:
+        is_secret = not rows.level_counts[column] and abs(float(word)) > ZERO_SPLIT
+        return repr(rounded_between(float(word), ordered(column))) if is_secret else word
+
+    lines, columns = [], []
+    for line in text.split("\n"):
+        name, _, words = line.partition("=")
+        if name == "split_feature":
+            columns = [int(word) for word in words.split()]
+        elif name == "threshold":
+            line = "threshold=" + " ".join(map(threshold, columns, words.split()))
+        elif name == "feature_infos":
+            line = re.sub(r"\[.*?\]", "[-inf:inf]", line)
+        if name != "tree_sizes":  # LightGBM counts them again
+            lines.append(line)
+    return "\n".join(lines)

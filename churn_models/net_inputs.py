@@ -6,16 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from .arrays import Floats, Integers
+from .arrays import Floats, Integers, bounded, sorted_known
+from .rounding import rounded, rounded_among
 
 SEGMENTS = 16
 MOST_ONE_HOT_LEVELS = 24
 LARGEST_Z_SCORE = 10.0
-LARGEST_NUMBER = 1e100  # its square is still finite
-
-
-def bounded(matrix: Floats) -> Floats:
-    return np.clip(matrix, -LARGEST_NUMBER, LARGEST_NUMBER)
 
 
 @dataclass(frozen=True)
@@ -40,9 +36,11 @@ class OneHotInputs:
                 kept = commonest[1:] if len(commonest) == 2 else np.sort(commonest)
                 positions += [(column, float(level)) for level in kept]
                 continue
-            known = bounded(values[~np.isnan(values)])
-            numbers[column] = (float(known.mean()), float(known.std()) or 1.0) if len(known) else (0.0, 1.0)
-            positions += [(column, None)] + [(column, -1.0)] * (len(known) < len(values))
+            known = sorted_known(values)
+            deviation = float(known.std()) if known[0] < known[-1] else 0.0
+            mean, deviation = (rounded(value, deviation / 10) for value in (float(known.mean()), deviation))
+            numbers[column] = (mean, deviation or 1.0)
+            positions += [(column, None)] + [(column, -1.0)] * bool(np.isnan(values).any())
         return cls(numbers, positions)
 
     def flat(self, matrix: Floats) -> Floats:
@@ -77,16 +75,17 @@ class EmbeddedInputs:
     medians: list[float]
 
     @classmethod
-    def fit(cls, matrix: Floats, columns: Sequence[int] | Integers) -> Self:
+    def fit(cls, matrix: Floats, level_counts: Sequence[int], columns: Sequence[int] | Integers) -> Self:
         knots, medians = [], []
         for column in columns:
-            values = bounded(matrix[:, column])
-            known = values[~np.isnan(values)] if not np.isnan(values).all() else np.zeros(1)
-            distinct = np.unique(known)
-            if len(distinct) > SEGMENTS + 1:
-                distinct = np.unique(np.quantile(known, np.linspace(0, 1, SEGMENTS + 1), method="nearest"))
-            knots.append(distinct.tolist())
-            medians.append(float(np.median(known)))
+            known = sorted_known(matrix[:, column])
+            points = np.unique(known)
+            if len(points) > SEGMENTS + 1:
+                points = np.unique(np.quantile(known, np.linspace(0, 1, SEGMENTS + 1), method="nearest"))
+            saved = [float(np.median(known)), *points.tolist()]
+            median, *own = saved if level_counts[column] else rounded_among(saved, known)
+            knots.append(sorted(set(own)))
+            medians.append(median)
         return cls([int(column) for column in columns], knots, medians)
 
     def transform(self, matrix: Floats) -> Floats:

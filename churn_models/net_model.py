@@ -37,7 +37,9 @@ def fit_net_model(
     if settings.layout == "one_hot":
         inputs = OneHotInputs.fit(rows.matrix, rows.level_counts)
     else:
-        inputs = EmbeddedInputs.fit(numeric, range(numeric.shape[1]) if columns is None else columns)
+        inputs = EmbeddedInputs.fit(
+            numeric, rows.level_counts, range(numeric.shape[1]) if columns is None else columns
+        )
     learned = net_input(inputs, rows.matrix, numeric), rows.labels, rows.weights
     if resample:
         learned = smote_enn(*learned, seed)

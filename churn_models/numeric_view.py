@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from .arrays import Floats, Integers
-from .net_inputs import bounded
+from .arrays import Floats, Integers, bounded, sorted_known
+from .rounding import rounded_among
 from .rows import Rows
 
 MOST_PLAIN_LEVELS = 12
@@ -33,7 +33,8 @@ class NumericView:
             values = rows.matrix[:, column]
             if not levels:
                 if not np.isnan(values).any():
-                    medians[column] = float(np.median(bounded(values)))
+                    known = sorted_known(values)
+                    (medians[column],) = rounded_among([np.median(known)], known)
                 continue
             codes = values.astype(np.int64)
             cells = codes * PARTS + part.astype(np.int64)

@@ -1,14 +1,17 @@
 """From the caller's frame to encoded rows: checks the arguments, screens the columns, fits the encoder."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .arrays import Integers
+from .arrays import Floats, Integers
+from .columns import MIN_LEVEL_ROWS
 from .encoder import Encoder
 from .errors import DataError
+from .folds import hash_ids
 from .frames import Frame, column_names
 from .options import TrainingOptions
 from .rows import Rows
@@ -47,8 +50,24 @@ def prepare(
     frame = frame.iloc[:, used] if isinstance(frame, pd.DataFrame) else frame.select(used)
     encoder = Encoder(level_map=options.level_map).fit(frame)
     matrix = encoder.transform(frame, counted_from)
+    if ids is not None and _drop_personal_levels(encoder, matrix, ids):
+        matrix = encoder.transform(frame, counted_from)
     rows = Rows.build(matrix, encoder.level_counts_, labels, weights=weights, ids=ids, dates=dates)
     return Prepared(rows, encoder, left_out)
+
+
+def _drop_personal_levels(encoder: Encoder, matrix: Floats, ids: Any) -> bool:
+    """Drop the levels of too few customers, and say if there were any. The encoder counts only rows."""
+    customers, distinct = pd.factorize(hash_ids(ids))
+    if len(distinct) == len(customers):
+        return False
+    before = encoder.level_counts_
+    for position, column in enumerate(encoder.columns_):
+        if column.levels:
+            pairs = pd.unique(matrix[:, position].astype(np.int64) * len(distinct) + customers)
+            shared = np.bincount(pairs // len(distinct), minlength=len(column.levels)) >= MIN_LEVEL_ROWS
+            encoder.columns_[position] = replace(column, levels=tuple(compress(column.levels, shared)))
+    return encoder.level_counts_ != before
 
 
 def _checked_labels(labels: Any) -> Integers:

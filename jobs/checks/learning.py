@@ -7,12 +7,14 @@ A critical expectation fails only on a change that growth, seasons and sampling 
 import json
 import math
 from collections.abc import Iterator, Sequence
+from decimal import ROUND_CEILING, ROUND_FLOOR
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from churn_models.columns import Column
+from churn_models.rounding import rounded
 
 from .engine import Expectation
 
@@ -158,12 +160,12 @@ def _two_values(column: Column) -> Iterator[Expectation]:
 
 
 def _scale(column: Column, values: Floats, present: Sequence[Floats]) -> Iterator[Expectation]:
-    low, high = _outward(values.min(), math.floor), _outward(values.max(), math.ceil)
+    low, high = _outward(values.min(), ROUND_FLOOR), _outward(values.max(), ROUND_CEILING)
     cause = "beyond the trained range"
     yield _expect(
         "values_to_be_between", "in_range", cause, warn=True, min_value=low, max_value=high, mostly=0.9
     )
-    far = _outward(min(max(-low, high) * UNIT_FACTOR, 1e300), math.ceil)
+    far = _outward(min(max(-low, high) * UNIT_FACTOR, 1e300), ROUND_CEILING)
     cause = "far beyond the trained range. Has its unit changed, as from dollars to cents?"
     yield _expect(
         "values_to_be_between",
@@ -196,7 +198,7 @@ def _scale(column: Column, values: Floats, present: Sequence[Floats]) -> Iterato
         smallest = min(np.quantile(period, 0.35) for period in sizes) / UNIT_FACTOR
         largest = max(np.quantile(period, 0.65) for period in sizes) * UNIT_FACTOR
         bounds = sorted(
-            (sign * _outward(smallest, math.floor), sign * _outward(min(largest, 1e300), math.ceil))
+            (sign * _outward(smallest, ROUND_FLOOR), sign * _outward(min(largest, 1e300), ROUND_CEILING))
         )
         yield _expect(
             "median_to_be_between",
@@ -218,9 +220,6 @@ def _down(share: float) -> float:
     return max(math.floor(share * 10_000) / 10_000, 0)
 
 
-def _outward(value: float, direction: Any) -> float:
+def _outward(value: float, direction: str) -> float:
     """Rounded to two digits, so that no bound is a customer's own value."""
-    if abs(value) < 1e-300 or abs(value) > 1e300:
-        return float(value)
-    step = 10.0 ** (math.floor(math.log10(abs(value))) - 1)
-    return float(f"{direction(round(value / step, 9)) * step:.3g}")
+    return rounded(value, abs(value) / 10, direction)

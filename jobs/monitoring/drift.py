@@ -3,13 +3,16 @@
 import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from decimal import ROUND_CEILING, ROUND_FLOOR
 from typing import Any, Self
 
 import duckdb
 import numpy as np
 from numpy.typing import NDArray
 
+from churn_models.arrays import sorted_known
 from churn_models.columns import Column
+from churn_models.rounding import rounded_among
 
 from ..checks.learning import Floats, Rows, follows_the_calendar, with_nan_for_missing
 
@@ -35,13 +38,17 @@ class Profile:
         # The newest dates only: against a mixture of years, every growing column would have drifted already.
         sizes = np.cumsum([len(rows) for rows in reversed(periods)])
         newest = values[np.concatenate(periods[-1 - int(np.searchsorted(sizes[:-1], REFERENCE_ROWS)) :])]
-        known = newest[~np.isnan(newest)] if not np.isnan(newest).all() else np.zeros(1)
+        known = sorted_known(newest)
         if column.kind == "category":
             edges = np.unique([*range(min(len(column.levels), LEVEL_BINS)), len(column.levels) - 1])
             low, high = 0.0, len(column.levels) - 1.0
         else:
-            edges = np.unique(np.quantile(known, np.linspace(0, 1, NUMBER_BINS + 1)[1:-1]))
-            low, high = float(np.nanmin(values)), float(np.nanmax(values))
+            deciles = np.quantile(known, np.linspace(0, 1, NUMBER_BINS + 1)[1:-1], method="lower")
+            edges, ever = np.unique(rounded_among(deciles, known, ROUND_CEILING)), sorted_known(values)
+            (low,), (high,) = (
+                rounded_among(ever[:1], ever, ROUND_FLOOR),
+                rounded_among(ever[-1:], ever, ROUND_CEILING),
+            )
         spread = float(known.std()) if column is SCORE else 0
         counts = _binned(newest, edges).tolist()
         return cls(edges.tolist(), counts, low, high, spread, follows_the_calendar(values, periods))

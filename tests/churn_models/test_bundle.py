@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 from dataclasses import replace
+from hashlib import sha256
 
 import lightgbm as lgb
 import numpy as np
@@ -11,7 +12,7 @@ import pytest
 
 from churn_models import Bundle, BundleError, DataError
 from churn_models.arrays import sigmoid
-from churn_models.bundle import FILES
+from churn_models.bundle import FILES, folds_of
 from tests.churn_models.simulated import customers
 
 FRAME = customers(500, seed=1)[0]
@@ -92,6 +93,61 @@ def test_a_score_does_not_depend_on_the_rest_of_the_batch(bundle, rows):
         bundle.score(FRAME.iloc[rows]), bundle.score(FRAME).iloc[rows], check_exact=True
     )
     pd.testing.assert_frame_equal(bundle.reasons(FRAME.iloc[rows]), bundle.reasons(FRAME).iloc[rows])
+
+
+def test_a_row_is_scored_and_explained_by_the_members_of_its_fold(bundle, saved, monkeypatch):
+    monkeypatch.setattr("churn_models.members.BLOCK_ROWS", 50)
+    matrix, folds, loaded = bundle.encoder.transform(FRAME), np.arange(500) % 6 - 1, Bundle.load(saved)
+    scores, shap = loaded.predict(matrix, folds), loaded.contributions(matrix, folds)
+    _, amounts = loaded.top_reasons(matrix, folds=folds)
+    np.testing.assert_allclose(amounts[:, 0], shap.max(axis=1).clip(0))
+    for fold in range(-1, 5):
+        own = [replace(member, folds=(-1,)) for member in bundle.members if fold in member.folds]
+        alone, rows = replace(bundle, members=own), folds == fold
+        assert len(own) == 2
+        np.testing.assert_array_equal(scores[rows], alone.predict(matrix[rows]))
+        np.testing.assert_array_equal(shap[rows], alone.contributions(matrix[rows]))
+
+
+def test_ids_choose_the_folds_of_reasons(bundle):
+    columns, _ = bundle.top_reasons(bundle.encoder.transform(FRAME), folds=folds_of(FRAME.index))
+    named = bundle.reasons(FRAME, ids=FRAME.index)["reason_2"].str.partition(" = ")[0]
+    assert named.fillna("").tolist() == [[*FRAME, ""][column] for column in columns[:, 1]]
+
+
+def test_members_that_share_a_fold_are_averaged(bundle):
+    matrix = bundle.encoder.transform(FRAME)
+    ensemble = replace(bundle, members=[replace(member, folds=(-1,)) for member in bundle.members])
+    each = [bundle.contributions(matrix, np.full(500, fold)) for fold in range(-1, 5)]
+    np.testing.assert_allclose(ensemble.contributions(matrix), np.mean(each, axis=0), atol=1e-12)
+
+
+def test_a_member_is_not_built_until_a_row_needs_it(bundle):
+    members = [member if 2 in member.folds else replace(member, content=b"\xff") for member in bundle.members]
+    matrix, folds = bundle.encoder.transform(FRAME), np.full(500, 2)
+    assert replace(bundle, members=members).predict(matrix, folds).equals(bundle.predict(matrix, folds))
+
+
+@pytest.mark.parametrize(
+    ("folds", "message"), [([0], "500 rows but 1 ids"), ([5] * 500, "one of"), ([np.nan] * 500, "one of")]
+)
+def test_impossible_folds_are_refused(bundle, folds, message):
+    with pytest.raises(DataError, match=message):
+        bundle.predict(bundle.encoder.transform(FRAME), folds)
+
+
+def test_a_bundle_of_format_1_scores_every_fold_alike_and_can_be_saved_again(bundle, saved):
+    model = json.loads((saved / "model.json").read_text())
+    model |= {"view": model.pop("views")[0], "net_inputs": model.pop("members")[0]["inputs"]}
+    (saved / "model.json").write_text(json.dumps(model))
+    checksums = {
+        name: sha256((saved / name).read_bytes()).hexdigest() for name in (*FILES, "net.onnx", "trees.txt")
+    }
+    (saved / "manifest.json").write_text(json.dumps({"format_version": 1, "sha256": checksums}))
+    Bundle.load(saved).save(saved / "again")
+    for old in (Bundle.load(saved), Bundle.load(saved / "again")):
+        assert (old.has_fold_models, bundle.has_fold_models) == (False, True)
+        assert old.score(FRAME, ids=FRAME.index).equals(bundle.score(FRAME))
 
 
 def test_an_arrow_table_scores_like_a_frame(bundle):

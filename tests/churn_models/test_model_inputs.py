@@ -34,7 +34,7 @@ def test_one_hot_inputs_follow_the_paper():
 
 
 def test_embedded_inputs_are_bounded_and_mark_what_is_missing():
-    inputs = EmbeddedInputs.fit(np.array([[0.0], [10.0], [1000.0]]), [0])
+    inputs = EmbeddedInputs.fit(np.array([[0.0], [10.0], [1000.0]]).repeat(20, axis=0), [0], [0])
     encoded = inputs.transform(np.array([[-1e300], [5], [np.nan], [1e300]]))[:, 0]
     np.testing.assert_array_equal(encoded, [[0, 0], [SEGMENTS / 4, 0], [SEGMENTS / 2, 1], [SEGMENTS, 0]])
 

@@ -16,7 +16,9 @@ from churn_models import (
     tree_tuning,
     tuning,
 )
+from churn_models.bundle import folds_of
 from churn_models.hyperparameters import NetSettings
+from churn_models.members import margins_of
 from churn_models.metrics import point_metrics
 from tests.churn_models.simulated import QUICK, customers, monthly_dates, rows_of
 
@@ -50,6 +52,30 @@ def test_the_card_is_plain_json_and_describes_the_model(trained):
     assert trained.held_out["row"].tolist() == trained.contest["row"].tolist() == IDS.tolist()
 
 
+def test_a_customers_own_label_does_not_reach_their_fold_model(trained):
+    own = folds_of(IDS) == 3
+    flipped = train(FRAME, np.where(own, 1 - LABELS, LABELS), ids=IDS, options=QUICK)
+    before, after = (
+        margins_of(r.bundle.members, r.bundle.encoder.transform(FRAME), folds_of(IDS))
+        for r in (trained, flipped)
+    )
+    np.testing.assert_array_equal((before == after).all(axis=0), own)
+
+
+@pytest.mark.usefixtures("small_paper_net")
+def test_folds_without_customers_or_churners_are_still_scored():
+    folds = folds_of(IDS)
+    # Fold 4 is empty, 3 has no churners, and without fold 1 too few are left for SMOTE-ENN.
+    kept = (folds < 4) & ((LABELS == 0) | (folds == 1))
+    kept[np.flatnonzero((folds == 0) & (LABELS == 1))[:2]] = True
+    kept[np.flatnonzero((folds == 2) & (LABELS == 1))[:3]] = True
+    options = replace(QUICK, preset="paper", epochs=1)
+    result = train(FRAME[kept], LABELS[kept], ids=IDS[kept], options=options)
+    assert result.held_out["churn_probability"].between(0, 1).sum() == kept.sum()
+    absent = FRAME[folds == 4]
+    assert result.bundle.score(absent, ids=absent.index).equals(result.bundle.score(absent))
+
+
 def test_the_same_rows_in_another_order_give_the_same_model(trained):
     order = np.random.default_rng(0).permutation(3000)
     shuffled = train(FRAME.iloc[order], LABELS[order], ids=IDS[order], options=QUICK)
@@ -64,7 +90,7 @@ def small_paper_net(monkeypatch):
 
 @pytest.mark.usefixtures("small_paper_net")
 @pytest.mark.parametrize(
-    "options", [replace(QUICK, trials=2), replace(QUICK, preset="paper")], ids=["default", "paper"]
+    "options", [replace(QUICK, trials=2), replace(QUICK, preset="paper", epochs=1)], ids=["default", "paper"]
 )
 def test_no_choice_sees_the_labels_that_are_reported_on(options, monkeypatch):
     monkeypatch.setattr(tree_tuning, "SEARCH_ROWS", 1500)  # so that the path for large data runs too
@@ -73,6 +99,9 @@ def test_no_choice_sees_the_labels_that_are_reported_on(options, monkeypatch):
     reported = np.sort(rows.source[rows.folds == 0])
     flipped = np.where(np.isin(IDS, reported), 1 - LABELS, LABELS)
     honest, fooled = (train(FRAME, labels, ids=IDS, options=options) for labels in (LABELS, flipped))
+    fold_0 = ["net-fold0.onnx", "trees-fold0.txt"]
+    files = [{member.file: member.content for member in result.bundle.members} for result in (honest, fooled)]
+    assert [name for name in files[0] if files[0][name] == files[1][name]] == fold_0
     card = honest.bundle.card
     for choice in ("hyperparameters", "resampling"):
         assert card[choice] == fooled.bundle.card[choice]
@@ -104,6 +133,7 @@ def test_weights_undo_a_biased_sample():
     kept = (LABELS == 1) | (IDS % 3 == 0)
     result = train(FRAME[kept], LABELS[kept], weights=np.where(LABELS[kept], 1, 3), options=QUICK)
     assert risks(result).mean() == pytest.approx(NEW_RISKS.mean(), abs=0.03)
+    assert not result.bundle.has_fold_models  # there were no ids
     curve = np.array(result.bundle.card["curves"]["calibration"])
     assert np.abs(curve[:, 0] - curve[:, 1]).mean() < 0.1
 
@@ -124,6 +154,7 @@ def test_a_dated_model_is_measured_out_of_time_and_calibrated_to_the_newest_peri
     assert result.held_out["row"].tolist() == result.contest["row"].tolist() == IDS[2400:].tolist()
     assert result.held_out["churn_probability"].mean() < labels[2400:].mean() - 0.1  # it could not have known
     assert risks(result).mean() == pytest.approx(labels[2400:].mean(), abs=0.03)
+    assert [member.folds for member in result.bundle.members[::2]] == [(fold,) for fold in range(-1, 5)]
 
 
 @pytest.mark.parametrize(

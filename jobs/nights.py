@@ -30,15 +30,27 @@ def latest_night(project: Project, before: dt.date = dt.date.max) -> Any:
     )
 
 
-def delete_night(project: Project, connection: sa.Connection, date: dt.date, *, entrants_too: bool) -> None:
-    """Remove what was published for a date. The runs that made it stay on record, with their drift."""
+def delete_night(project: Project, connection: sa.Connection, date: dt.date) -> None:
+    """Remove what was published for a date. Its runs, its contacts and its realised figures stay on record."""
     for table in project.tables.metadata.tables.values():
-        if "score_date" in table.primary_key.columns:
+        if "score_date" in table.primary_key.columns and table is not project.tables.performance:
             connection.execute(table.delete().where(table.c.score_date == date))
-    if entrants_too:
-        members = project.tables.campaign
-        connection.execute(members.delete().where(members.c.entered_on == date))
-        connection.execute(project.tables.replaced_flags.delete().filter_by(flagged_on=date))
+
+
+def remember_contacts(project: Project, connection: sa.Connection, date: dt.date) -> None:
+    """Before a live date's flags go: the team may have acted on them."""
+    flags, replaced = project.tables.flags, project.tables.replaced_flags
+    known = sa.exists().where(replaced.c.flagged_on == date, replaced.c.customer_id == flags.c.customer_id)
+    chosen = chosen_on(project, [date]).add_columns(flags.c.score_date).where(~known)
+    connection.execute(replaced.insert().from_select(["customer_id", "flagged_on"], chosen))
+
+
+def chosen_on(project: Project, dates: list[dt.date]) -> sa.Select[*tuple[Any, ...]]:
+    """The control group cools down too, so that it stays like the flagged."""
+    flags = project.tables.flags
+    return sa.select(flags.c.customer_id).where(
+        flags.c.score_date.in_(dates), flags.c.status.in_(["flagged", "control"])
+    )
 
 
 def mark_open_nights(project: Project, connection: sa.Connection) -> None:
@@ -49,15 +61,24 @@ def mark_open_nights(project: Project, connection: sa.Connection) -> None:
         connection.execute(published.update().values(is_open=sa.and_(published.c.live, recent)))
 
 
-def unpublish(project: Project, date: dt.date) -> None:
+def unpublish(project: Project, date: dt.date, *, contacted: bool = True) -> None:
+    """Unless nobody was `contacted` from its list, they keep their cooldown and their place in the campaign."""
+    tables = project.tables
     with job_lock(project, "score") as lock:
-        if date not in [night.score_date for night in published_from(project, date)]:
+        night = next((night for night in published_from(project, date) if night.score_date == date), None)
+        if night is None:
             raise UsageError(f"{date} is not published.")
         with (
             recorded_run(project, lock, job="unpublish", date=date) as run,
             project.warehouse.transaction() as connection,
         ):
-            delete_night(project, connection, date, entrants_too=True)
+            if not contacted or date > project.today():
+                connection.execute(tables.campaign.delete().filter_by(entered_on=date))
+                connection.execute(tables.replaced_flags.delete().filter_by(flagged_on=date))
+            elif night.live:
+                remember_contacts(project, connection, date)
+            delete_night(project, connection, date)
+            connection.execute(tables.performance.delete().filter_by(score_date=date))
             mark_open_nights(project, connection)
             run.succeed(connection)
 
@@ -89,6 +110,9 @@ def prune(project: Project) -> None:
         ):
             if dates:
                 connection.execute(table.delete().where(table.c.score_date.in_(dates)))
+        if not settings.keep_flags:
+            replaced = tables.replaced_flags
+            connection.execute(replaced.delete().where(replaced.c.flagged_on < min(cutoff, needed_from)))
         connection.execute(tables.rejected.delete().where(tables.rejected.c.run_id.in_(old_runs)))
         if unpruned:
             published = tables.published

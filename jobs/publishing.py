@@ -10,10 +10,11 @@ import pyarrow as pa
 import sqlalchemy as sa
 from jinja2 import Environment, StrictUndefined
 
-from .nights import delete_night, mark_open_nights, published_from
+from .checks.changes import Change
+from .nights import chosen_on, delete_night, mark_open_nights, published_from, remember_contacts
 from .project import Project
 from .retention.campaign import campaign_of
-from .retention.contacts import load_ids, remember_contacts
+from .retention.contacts import load_ids
 from .runs import Run
 from .snapshot.extract import Snapshot
 from .warehouse.types import now
@@ -26,7 +27,6 @@ class Placement:
     """Where a date falls among those already published."""
 
     replaces: Any  # its row of churn_published, if it has one
-    is_latest: bool
     live: bool  # its flags stand for contacts
     campaign: str | None
 
@@ -36,13 +36,34 @@ def placement(project: Project, date: dt.date, *, backfill: bool) -> Placement:
     replaces = next((night for night in nights if night.score_date == date), None)
     is_latest = all(night.score_date == date for night in nights)
     if backfill or not is_latest:
-        return Placement(replaces, is_latest, live=False, campaign=replaces and replaces.campaign)
+        return Placement(replaces, live=False, campaign=replaces and replaces.campaign)
     live = date >= (project.settings.retention.campaign_start or date)
-    return Placement(replaces, is_latest, live, campaign_of(project.settings) if live else None)
+    return Placement(replaces, live, campaign_of(project.settings) if live else None)
+
+
+def count_withdrawn(project: Project, snapshot: Snapshot) -> int:
+    """Customers on the live list that this date has already, who are not on the new one."""
+    date = snapshot.stager.date
+    if not any(night.live and night.score_date == date for night in published_from(project, date)):
+        return 0
+    load_ids(
+        project, snapshot.database, "listed", project.warehouse.stream_select(chosen_on(project, [date]))
+    )
+    ((count,),) = snapshot.database.sql(
+        "SELECT count(*) FROM listed "
+        "ANTI JOIN (FROM decisions WHERE status IN ('flagged', 'control')) USING (customer_id)"
+    ).fetchall()
+    return int(count)
 
 
 def publish(
-    run: Run, snapshot: Snapshot, model: Any, drift: Sequence[dict[str, Any]], *, backfill: bool
+    run: Run,
+    snapshot: Snapshot,
+    model: Any,
+    drift: Sequence[dict[str, Any]],
+    changes: Sequence[Change],
+    *,
+    backfill: bool,
 ) -> dict[str, int]:
     """Needs `scored` and `decisions` in the snapshot's database. Returns the count of each status."""
     project, date, database = run.project, snapshot.stager.date, snapshot.database
@@ -59,12 +80,9 @@ def publish(
         tables.driver_totals,
         tables.segments,
     ]
-    enrols = place.is_latest and not backfill
-    if enrols and place.campaign:
+    if place.live and place.campaign:
         members = tables.campaign
-        earlier = sa.select(members.c.customer_id).where(
-            members.c.campaign == place.campaign, members.c.entered_on != date
-        )
+        earlier = sa.select(members.c.customer_id).where(members.c.campaign == place.campaign)
         load_ids(project, database, "members", warehouse.stream_select(earlier))
         database.execute(
             "CREATE VIEW churn_campaign AS FROM entrants ANTI JOIN members USING (customer_id) ORDER BY 2"
@@ -73,13 +91,18 @@ def publish(
 
     with warehouse.transaction() as connection:
         if place.replaces:
-            if place.replaces.live and not enrols:
+            if place.replaces.live:
                 remember_contacts(project, connection, date)
-            delete_night(project, connection, date, entrants_too=enrols)
+            delete_night(project, connection, date)
         for table in outputs:
             warehouse.write(connection, table, database.table(table.name).to_arrow_reader(BATCH_ROWS))
         figures = [{"run_id": run.id, "score_date": date, **feature} for feature in drift]
         warehouse.write(connection, tables.drift, [pa.RecordBatch.from_pylist(figures)])
+        measured = [
+            {"score_date": date, "measure": change.measure, "gap_days": change.gap_days, "size": change.size}
+            for change in changes
+        ]
+        warehouse.write(connection, tables.changes, [pa.RecordBatch.from_pylist(measured)])
         connection.execute(
             tables.published.insert().values(
                 score_date=date,

@@ -1,11 +1,16 @@
 """The model registry: versions in churn_models, their files in model.store, and which one is champion."""
 
 import hashlib
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
-from .errors import UsageError
+from churn_models.errors import BundleError
+
+from .errors import ChurnError, UsageError
 from .project import Project
 from .runs import who
 from .warehouse.types import now
@@ -56,16 +61,43 @@ def load(project: Project, model: Any) -> "Bundle":
     from churn_models.bundle import Bundle
 
     folder = folder_of(project, model.location)
-    try:
+    with _reaching(folder) as (filesystem, root):
+        filesystem.info(root)  # a whole folder is missing when a mount or the working folder is wrong
         bundle = Bundle.load(folder)
-    except ImportError as error:
-        raise UsageError(f"model.store needs a package that is not installed: {error}") from None
     if checksum_of(folder) != model.checksum:
         raise UsageError(
             f"{folder}/manifest.json is not the one registered as version {model.model_version}. "
             "Restore the folder from a backup, or use another version."
         )
     return bundle
+
+
+def require_writable_store(project: Project) -> None:
+    with _reaching(folder_of(project, "")) as (filesystem, root):
+        probe = f"{root.rstrip('/')}/.probe-{secrets.token_hex(6)}"
+        filesystem.makedirs(root, exist_ok=True)
+        filesystem.pipe_file(probe, b"")
+        filesystem.rm_file(probe)
+
+
+@contextmanager
+def _reaching(folder: str) -> Iterator[tuple[Any, str]]:
+    """A folder's file system and path. A store that does not answer is a transient failure."""
+    import fsspec
+
+    try:
+        yield fsspec.url_to_fs(folder)
+    except ImportError as error:
+        raise UsageError(f"model.store needs a package that is not installed: {error}") from None
+    except (OSError, BundleError) as error:
+        cause = error.__cause__ if isinstance(error, BundleError) else error
+        if not isinstance(cause, OSError) or isinstance(cause, PermissionError):
+            raise
+        raise ChurnError(
+            f"The model store cannot be reached at {folder} ({type(cause).__name__}). Check that it is up or "
+            "mounted, and that model.store names the same place from every folder and host. "
+            "If the champion's files are really gone, run `churn retrain --champion-lost`."
+        ) from error
 
 
 def promote(project: Project, version: int, reason: str) -> None:

@@ -17,7 +17,7 @@ from .project import Project
 from .runs import Run, alerting, job_lock, recorded_run
 from .snapshot.ids import id_type_of, same_type
 from .snapshot.source import require_columns
-from .training import memory
+from .training import trained_rows
 from .training.attachments import attach
 from .training.contest import Verdict, judge
 from .training.history import History, named_columns, read_history
@@ -40,7 +40,9 @@ def retrain(
     as_of: dt.date | None = None,
     preset: Literal["default", "paper"] | None = None,
     promote: bool = True,
+    champion_lost: bool = False,
 ) -> Retrained:
+    """`champion_lost` goes on without the champion's files, which must otherwise be in the store."""
     settings, as_of = project.settings, as_of or project.today()
     options = TrainingOptions(
         preset=preset or settings.model.preset,
@@ -57,7 +59,11 @@ def retrain(
             job_lock(project, "retrain") as lock,
             recorded_run(project, lock, date=as_of, sql=project.query("training").text) as run,
         ):
+            with project.warehouse.engine.connect() as connection:
+                last_event = registry.last_event(project, connection)
             champion = registry.champion(project)
+            champions_bundle = registry.load(project, champion) if champion and not champion_lost else None
+            registry.require_writable_store(project)
             champions_columns = json.loads(champion.card)["columns"] if champion else []
 
             with stage("Reading the history") as progress:
@@ -80,8 +86,10 @@ def retrain(
 
             with stage("Judging and registering"):
                 attach(project, history, result, as_of)
-                verdict = judge(project, champion, history, result)
-                return _register(run, history, result, verdict, promote=promote)
+                verdict = judge(project, champion, champions_bundle, history, result)
+                if verdict.status == "champion" and not promote:
+                    verdict = Verdict("challenger", verdict.reason)
+                return _register(run, history, result, verdict, last_event)
 
 
 def _prepare_tables(project: Project, as_of: dt.date) -> None:
@@ -110,8 +118,9 @@ def _prepare_tables(project: Project, as_of: dt.date) -> None:
 
 
 def _register(
-    run: Run, history: History, result: TrainingResult, verdict: Verdict, *, promote: bool
+    run: Run, history: History, result: TrainingResult, verdict: Verdict, last_event: int
 ) -> Retrained:
+    """`last_event` is the registry's newest when the champion was read."""
     assert run.date
     project, bundle, models = run.project, result.bundle, run.project.tables.models
     version = (project.warehouse.row(sa.select(sa.func.max(models.c.model_version)))[0] or 0) + 1
@@ -121,11 +130,9 @@ def _register(
 
     horizon, figures = project.settings.data.horizon_days, bundle.card["metrics"]["blend"]
     trained_through = None if history.dates is None else history.dates.max().item()
-    status = "challenger" if verdict.earned else "rejected"
+    customers = trained_rows.batches_to_store(trained_rows.rows_to_store(history, result), version)
     row = {
         "model_version": version,
-        "status": status,
-        "verdict": verdict.reason,
         "trained_at": now(),
         "run_id": run.id,
         "preset": bundle.card["preset"],
@@ -146,12 +153,14 @@ def _register(
         "card": json.dumps(bundle.card),
     }
     with project.warehouse.transaction() as connection:
-        connection.execute(models.insert().values(row))
-        if history.dates is None:
-            customers = memory.batches_to_store(memory.by_customer(history, result.held_out), version)
-            project.warehouse.write(connection, project.tables.training_rows, customers)
-        if verdict.earned and promote:
+        registry.lock_registry(project, connection)
+        if verdict.status == "champion" and registry.last_event(project, connection) != last_event:
+            verdict = Verdict("challenger", f"The champion was changed while it trained. {verdict.reason}")
+        status = "rejected" if verdict.status == "rejected" else "challenger"
+        connection.execute(models.insert().values(**row, status=status, verdict=verdict.reason))
+        project.warehouse.write(connection, project.tables.training_rows, customers)
+        if verdict.status == "champion":
             registry.crown(project, connection, version, "promote", verdict.reason)
-            status = "champion"
+        trained_rows.prune_rows(project, connection, version)
         run.succeed(connection, model_version=version)
-    return Retrained(version, status, verdict.reason, bundle.card, folder)
+    return Retrained(version, verdict.status, verdict.reason, bundle.card, folder)

@@ -17,15 +17,15 @@ from .monitoring.drift import SCORE
 from .monitoring.outcomes import evaluate_matured
 from .nights import newly_drifted, prune, published_from
 from .project import Project
-from .publishing import publish
+from .publishing import count_withdrawn, publish
 from .retention.campaign import control_salt
 from .retention.contacts import load_ids, recently_contacted
 from .retention.policy import decide
 from .runs import Run, alerting, job_lock, recorded_run
+from .snapshot.extract import Snapshot
 from .spark.scoring import score_snapshot, warm_up
 from .spark.session import Spark
 from .staging import scratch_database, staging_folder
-from .training.memory import count_trained_on
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,8 @@ class Night:
     rejected: dict[str, int]  # rows by reason
     statuses: dict[str, int]  # customers at risk, by status
     trained_on: int  # scored rows that the model was trained on
+    out_of_fold: bool  # whether the model has fold models to score those with
+    withdrawn: int  # customers of the date's earlier list who are not on this one
     drifted: list[str]
 
 
@@ -87,11 +89,12 @@ def _score_night(
     run: Run, model: Any, bundle: Bundle, folder: Path, spark: Spark, *, backfill: bool
 ) -> Night:
     project, settings = run.project, run.project.settings
-    inspection = Inspection(run, bundle, spark)
+    inspection = Inspection(run, model, bundle, spark)
     with scratch_database(folder) as (scratch, database):
         with stage("Reading the snapshot") as progress:
             snapshot = inspection.read(scratch, database, progress)
             date = snapshot.stager.date
+            _refuse_other_data_for_a_past_date(project, snapshot)
 
         with stage("Checking it"):
             warm_up(spark, snapshot, folder / "model")
@@ -101,15 +104,16 @@ def _score_night(
             score_snapshot(spark.session(), snapshot, folder / "model")
             inspection.gate.admit(check_scores(snapshot, inspection.drift.profiles[SCORE.name].spread))
             inspection.drift.add_scores(database)
-            trained_on = count_trained_on(project, model, snapshot)
+            ((trained_on,),) = database.sql("SELECT count(*) FROM scored WHERE fold >= 0").fetchall()
 
         with stage("Deciding whom to contact"):
             load_ids(project, database, "cooling", recently_contacted(project, date))
             decide(database, settings.retention, control_salt(settings))
+            withdrawn = count_withdrawn(project, snapshot)
 
         with stage("Publishing"):
             figures = inspection.drift.figures(settings.monitoring.drift_threshold)
-            statuses = publish(run, snapshot, model, figures, backfill=backfill)
+            statuses = publish(run, snapshot, model, figures, inspection.changes, backfill=backfill)
 
         return Night(
             date=date,
@@ -120,6 +124,8 @@ def _score_night(
             rejected=snapshot.rejected,
             statuses=statuses,
             trained_on=trained_on,
+            out_of_fold=bundle.has_fold_models,
+            withdrawn=withdrawn,
             drifted=[feature["feature"] for feature in figures if feature["drifted"]],
         )
 
@@ -143,9 +149,26 @@ def _is_due(project: Project, date: dt.date, *, replace: bool, skip_published: b
     return True
 
 
+def _refuse_other_data_for_a_past_date(project: Project, snapshot: Snapshot) -> None:
+    """A query that cannot look back may replace a past date only with the data that the date had."""
+    date, query = snapshot.stager.date, project.query("snapshot")
+    night, *later = published_from(project, date) or [None]
+    if not night or night.score_date != date or not (later or night.evaluated):
+        return
+    same_data = night.fingerprint == snapshot.fingerprint or (night.data_date or False) == snapshot.data_date
+    if not (same_data or query.uses("score_date", project.warehouse.dialect)):
+        raise UsageError(
+            f"Replacing {date} needs {query.name} to use :score_date. "
+            "As it is, it would put today's data under that date."
+        )
+
+
 def _follow_up(run: Run, night: Night, folder: Path, *, backfill: bool) -> None:
     """The night is published. A failure from here on is reported, but does not undo that."""
     project, tables = run.project, run.project.tables
+    # A past date that was scored again has its outcomes measured again at once.
+    later = [later.score_date for later in published_from(project, night.date)]
+    known_through = max([night.date, *(date for date in later if date <= project.today())])
 
     def announce_drift() -> None:
         if not backfill and (features := newly_drifted(project, night.date)):
@@ -158,7 +181,7 @@ def _follow_up(run: Run, night: Night, folder: Path, *, backfill: bool) -> None:
             project.warehouse, [tables.scores, tables.flags, tables.reasons]
         ),
         "announcing drift": announce_drift,
-        "measuring outcomes": lambda: evaluate_matured(project, night.date, folder),
+        "measuring outcomes": lambda: evaluate_matured(project, known_through, folder),
         "pruning history": lambda: prune(project),
     }
     with stage("Monitoring"):

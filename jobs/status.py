@@ -95,8 +95,14 @@ def _retrain_reasons(project: Project, model: Any, night: Any) -> Iterator[str]:
         return
     # Each must be more than the noise of one date's churners.
     fewer = min(latest.churners, latest.customers - latest.churners)
-    if latest.auc + 2 * math.sqrt(latest.auc * (1 - latest.auc) / fewer) < model.auc_low:
-        yield f"Realised AUC for {latest.score_date} was {latest.auc:.3f}, against {model.auc:.3f} at training."
+    # Without the contacted, who are the riskiest, even a perfect model has a lower AUC.
+    expected, source = (
+        (latest.expected_auc, "for the untreated") if latest.contacted else (model.auc, "at training")
+    )
+    if latest.auc + 2 * math.sqrt(latest.auc * (1 - latest.auc) / fewer) < expected - (
+        model.auc - model.auc_low
+    ):
+        yield f"Realised AUC for {latest.score_date} was {latest.auc:.3f}, against {expected:.3f} expected {source}."
     tolerance = latest.churn_rate * max(CALIBRATION_TOLERANCE, 3 / math.sqrt(latest.churners))
     if abs(latest.predicted_rate - latest.churn_rate) > tolerance:
         yield (

@@ -33,7 +33,7 @@ def validate(project: Project, date: dt.date | None = None) -> Validation:
         recorded_run(project, lock, date=date, sql=sql, model_version=model.model_version) as run,
         scratch_database(folder) as (scratch, database),
     ):
-        inspection = Inspection(run, bundle, spark)
+        inspection = Inspection(run, model, bundle, spark)
         with stage("Reading the snapshot") as progress:
             snapshot = inspection.read(scratch, database, progress)
         with stage("Checking it"):

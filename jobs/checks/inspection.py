@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import duckdb
 
@@ -14,6 +15,9 @@ from ..snapshot.extract import Snapshot, extract
 from ..snapshot.ids import Forgotten
 from ..snapshot.stager import MissingColumns, Stager
 from ..spark.session import Spark
+from ..training.trained_rows import SeenLabels
+from .changes import Change
+from .earlier import check_changes, find_earlier
 from .gate import Gate
 from .learned import run_learned
 from .learning import SUITE_FILE
@@ -24,8 +28,11 @@ MOST_REJECTED_KEPT = 100_000  # of a refused snapshot, where they could be every
 
 
 class Inspection:
-    def __init__(self, run: Run, bundle: Bundle, spark: Spark) -> None:
-        self.run, self.bundle, self.spark = run, bundle, spark
+    def __init__(self, run: Run, model: Any, bundle: Bundle, spark: Spark) -> None:
+        assert run.date
+        self.run, self.model, self.bundle, self.spark = run, model, bundle, spark
+        self.earlier = find_earlier(run.project, model, bundle, run.date)
+        self.changes: list[Change] = []
         self.gate = Gate(run)
         self.drift = DriftMeter(bundle.attachments[PROFILE_FILE])
         self.own_suite = read_own_suite(run.project)
@@ -38,7 +45,8 @@ class Inspection:
         stager = Stager(
             settings=project.settings,
             encoder=self.bundle.encoder,
-            threshold=self.bundle.threshold,
+            seen=SeenLabels.of(project, self.model),
+            sampled_from=self.earlier.customers if self.earlier else None,
             trained_on=self.bundle.card["data"],
             id_type=project.tables.id_type,
             forgotten=Forgotten(project),
@@ -61,6 +69,10 @@ class Inspection:
         if snapshot.rows:
             learned = json.loads(self.bundle.attachments[SUITE_FILE])["expectations"]
             checks += run_learned(snapshot, not_overridden(learned, self.own_suite), self.drift)
+        compared, self.changes = check_changes(
+            self.run.project, snapshot, self.earlier, self.model, self.bundle
+        )
+        checks += compared
         if self.own_suite:
             checks += run_own_suite(self.spark.session(), stager.source_folder, self.own_suite)
         self._record_rejected(snapshot)

@@ -1,5 +1,6 @@
 """Checks on the night as a whole: expectations/night.json and scores.json, and the figures that they judge."""
 
+import datetime as dt
 import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -13,7 +14,6 @@ from ..settings import RetentionSettings
 from ..snapshot.extract import Snapshot
 from ..snapshot.source import newest_loaded
 from .engine import Check, Expectation, built_in_suite, judge, measure
-from .learning import EVIDENCE_ROWS
 
 RECENT_RUNS = 7
 ROWS_TO_JUDGE_SPREAD = 30
@@ -50,7 +50,9 @@ def check_night(project: Project, snapshot: Snapshot) -> list[Check]:
         "sql/freshness.sql": newest_loaded(project, date),
     }
     oldest = min(((day, source) for source, day in newest.items() if day), default=None)
-    rows = snapshot.rows or None
+    # A query that looks back leaves out what was loaded since.
+    leading = next(iter(newest)) if snapshot.data_date or _looks_back(project) else "sql/freshness.sql"
+    lead, rows = newest[leading], snapshot.rows or None
     figures = {
         **settings.checks.model_dump(),
         "date": date,
@@ -61,6 +63,9 @@ def check_night(project: Project, snapshot: Snapshot) -> list[Check]:
         "lag_days": oldest and (date - oldest[0]).days,
         "lagging": oldest and oldest[1],
         "lag": oldest and (oldest[0] if oldest[0].year > 1 else "empty"),
+        "lead_days": lead and (lead - allowed_dates(project, date)[1]).days,
+        "leading": leading,
+        "lead": lead,
         "recent_rows": recent_rows,
         "row_drop": 1 - snapshot.rows / recent_rows if rows and recent_rows else None,
         "repeated_rows": snapshot.repeated_rows,
@@ -71,25 +76,28 @@ def check_night(project: Project, snapshot: Snapshot) -> list[Check]:
         "reasons": "; ".join(f"{reason}: {count:,}" for reason, count in list(snapshot.rejected.items())[:5]),
         "valueless_rows": snapshot.valueless_rows,
         "valueless_share": snapshot.valueless_rows / rows if rows and settings.retention.by_profit else None,
-        **_policy_figures(settings.retention, snapshot, sized[0] if sized else None),
+        "value_factor": _value_factor(settings.retention, snapshot, sized[0] if sized else None),
         "identical": int(recent[0].fingerprint == snapshot.fingerprint) if recent else None,
     }
-    return _judge_figures("night", figures)
+    return judge_figures("night", figures)
 
 
-def _policy_figures(settings: RetentionSettings, snapshot: Snapshot, before: Any) -> dict[str, object]:
-    """The policy's columns need not be features, so they are judged against the night before."""
+def allowed_dates(project: Project, date: dt.date) -> tuple[dt.date, dt.date]:
+    """The first and last day that a score date's data may be of. Another time zone can be one day ahead."""
+    may_be_ahead = date >= project.today() or _looks_back(project)
+    return date - dt.timedelta(project.settings.checks.max_lag_days), date + dt.timedelta(may_be_ahead)
+
+
+def _looks_back(project: Project) -> bool:
+    return project.query("snapshot").uses("score_date", project.warehouse.dialect)
+
+
+def _value_factor(settings: RetentionSettings, snapshot: Snapshot, before: Any) -> float | None:
+    """The customer value need not be a feature, so it is compared with the night before."""
     tonight, usual = snapshot.typical_value, before and before.typical_value
-    has_values = isinstance(settings.customer_value, str) and tonight and usual
-    has_opt_outs = settings.do_not_contact and snapshot.rows and before and before.opted_out >= EVIDENCE_ROWS
-    return {
-        "value_factor": max(tonight / usual, usual / tonight) if has_values and tonight else None,
-        "do_not_contact": settings.do_not_contact,
-        "opted_out": snapshot.opted_out,
-        "opt_outs_kept": snapshot.opted_out / snapshot.rows / (before.opted_out / before.customers)
-        if has_opt_outs
-        else None,
-    }
+    if not (isinstance(settings.customer_value, str) and tonight and usual):
+        return None
+    return float(max(tonight / usual, usual / tonight))
 
 
 def _unnamed_faults(snapshot: Snapshot, allowed_share: float) -> int:
@@ -113,10 +121,10 @@ def check_scores(snapshot: Snapshot, trained_spread: float) -> list[Check]:
         "unscored_rows": snapshot.rows - snapshot.rows_rejected - rows,
         "relative_spread": (spread or 0) / trained_spread if judged else None,
     }
-    return _judge_figures("scores", figures)
+    return judge_figures("scores", figures)
 
 
-def _judge_figures(suite_name: str, figures: Mapping[str, object]) -> list[Check]:
+def judge_figures(suite_name: str, figures: Mapping[str, object]) -> list[Check]:
     suite = built_in_suite(suite_name)
     judged = {name: [figures[name]] for name in (expectation["kwargs"]["column"] for expectation in suite)}
     limits = {name: value for name, value in figures.items() if name.startswith("max_")}

@@ -15,12 +15,19 @@ from .base import Command, Day, Group, open_project
 @click.option("--as-of", type=Day(), help="Use only what was known on this date. Default: today.")
 @click.option("--preset", type=click.Choice(["default", "paper"]), help="Default: model.preset.")
 @click.option("--no-promote", is_flag=True, help="Register the model, but leave the champion in place.")
-def retrain(as_of: dt.date | None, preset: Literal["default", "paper"] | None, no_promote: bool) -> None:
+@click.option(
+    "--champion-lost", is_flag=True, help="Go on although the champion's files are gone or damaged."
+)
+def retrain(
+    as_of: dt.date | None, preset: Literal["default", "paper"] | None, no_promote: bool, champion_lost: bool
+) -> None:
     """Train both models, and promote them if they earn it."""
     project = open_project()
     from .. import retrain as job
 
-    summaries.show_retrained(job.retrain(project, as_of=as_of, preset=preset, promote=not no_promote))
+    summaries.show_retrained(
+        job.retrain(project, as_of=as_of, preset=preset, promote=not no_promote, champion_lost=champion_lost)
+    )
 
 
 @click.group(cls=Group)

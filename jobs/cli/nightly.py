@@ -73,12 +73,15 @@ def validate(date: dt.date | None) -> None:
 
 @click.command(cls=Command)
 @click.argument("date", type=Day())
+@click.option(
+    "--uncontacted", is_flag=True, help="Nobody on its list was contacted, so drop their cooldowns too."
+)
 @click.confirmation_option(prompt="Delete this date's scores and flags?")
-def unpublish(date: dt.date) -> None:
+def unpublish(date: dt.date, uncontacted: bool) -> None:
     """Delete a date that was scored by mistake."""
     from .. import nights
 
-    nights.unpublish(open_project(), date)
+    nights.unpublish(open_project(), date, contacted=not uncontacted)
     say(f"{date} is no longer published.")
 
 

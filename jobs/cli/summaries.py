@@ -31,9 +31,16 @@ def show_night(night: "Night") -> None:
     if night.drifted:
         say(f"  Drift since training: {', '.join(night.drifted)}.")
     if night.trained_on:
+        how = (
+            "Fold models that left them out scored them."
+            if night.out_of_fold
+            else "Retrain it, to score them without their own labels."
+        )
+        say(f"  The model was trained on {night.trained_on:,} of these rows. {how}")
+    if night.withdrawn:
         say(
-            f"  The model was trained on {night.trained_on:,} of these rows: "
-            "judge it by its held-out figures, not by them."
+            f"  {night.withdrawn:,} customers of this date's earlier list are no longer on it. They may have been "
+            "contacted, so they keep their cooldown and their place in the campaign."
         )
 
 
@@ -58,7 +65,7 @@ def show_customer(nights: Sequence[Any]) -> None:
                 f"{row.risk_percentile:.1f}",
                 row.risk_tier,
                 row.model_version,
-                row.status or "not at risk",
+                row.status or "not flagged",
                 _reasons(row),
             )
             for row in nights
@@ -71,12 +78,14 @@ def _reasons(row: Any) -> str:
 
 
 def show_retrained(retrained: "Retrained") -> None:
-    from ..training.card import MODELS, interval
+    from ..training.card import MODELS, campaign_notes, interval
 
     card = retrained.card
     say(f"Trained version {retrained.version} on {card['rows']:,} rows and {len(card['columns'])} columns.")
     for reason, count in card["data"]["skipped"].items():
         say(f"  Skipped {count:,} rows because {reason}.")
+    for note in campaign_notes(card["data"]):
+        say(f"  {note}")
     for name, reason in card["left_out"].items():
         say(f"  Left out {name}: {reason}.")
     if card["left_out"]:
@@ -97,7 +106,7 @@ def show_retrained(retrained: "Retrained") -> None:
     )
     outcome = {
         "champion": "is now the champion",
-        "challenger": f"is registered; `churn models promote {retrained.version}` makes it the champion",
+        "challenger": f"was not promoted, and waits: `churn models promote {retrained.version}` makes it the champion",
         "rejected": "was not promoted",
     }
     say(f"Version {retrained.version} {outcome[retrained.status]}. {retrained.verdict}")

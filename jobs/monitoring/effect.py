@@ -18,7 +18,7 @@ from .performance import Write
 
 def record_member_outcomes(project: Project, night: Any, outcomes: pa.Table) -> Write:
     members = project.tables.campaign
-    entered = (members.c.campaign == night.campaign) & (members.c.entered_on == night.score_date)
+    entered = members.c.entered_on == night.score_date
     table = stack(list(project.warehouse.stream_select(sa.select(members).where(entered))))
     columns = {name: column_at(table, position) for position, name in enumerate(members.c.keys())}
     ids = as_ids(columns["customer_id"], project.tables.id_type)

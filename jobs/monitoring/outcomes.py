@@ -124,8 +124,7 @@ def _evaluate(project: Project, night: Any, outcomes: pa.Table, treatments: Trea
     # A model that has seen these outcomes would only be marking its own homework.
     unseen = night.labels_through <= (night.data_date or night.score_date)
     writes = [measure_performance(project, night, outcomes, treatments)] if unseen else []
-    if night.campaign:
-        writes.append(record_member_outcomes(project, night, outcomes))
+    writes.append(record_member_outcomes(project, night, outcomes))
     with project.warehouse.transaction() as connection:
         for write in writes:
             write(connection)

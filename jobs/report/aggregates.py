@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from ..project import Project
+from ..retention.offer import Offer
 
 RISK_BINS, PROFIT_BINS = 200, 400
 SMALLEST_GROUP = 10  # a value that fewer customers share could point to one of them
@@ -69,7 +70,7 @@ def profit_curve(project: Project, day: dt.date, retention: Mapping[str, Any]) -
     if cost is None or acceptance is None:
         return []
     scores = project.tables.scores.c
-    gain = scores.churn_probability * scores.customer_value * acceptance
+    gain = Offer(cost, acceptance).expected_profit(scores.churn_probability, scores.customer_value) + cost
     # Binning spares a sort. This squeezes any spread of values into 0 to 1, with break-even on a bin's edge.
     squeezed = sa.case((gain > 0, gain / (gain + (cost or 1))), else_=0)
     binned = (

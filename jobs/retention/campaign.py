@@ -33,11 +33,18 @@ class Treatments:
 
     def __init__(self, project: Project) -> None:
         published, members = project.tables.published, project.tables.campaign
-        spans = sa.select(published.c.campaign, sa.func.max(published.c.score_date)).group_by(
-            published.c.campaign
-        )
+        # A campaign whose nights were all replaced or withdrawn still has its members.
+        last_nights = {
+            campaign: last_night
+            for table, day in ((members, members.c.entered_on), (published, published.c.score_date))
+            for campaign, last_night in project.warehouse.rows(
+                sa.select(table.c.campaign, sa.func.max(day))
+                .where(table.c.campaign.is_not(None))
+                .group_by(table.c.campaign)
+            )
+        }
         self.campaigns: list[tuple[dt.date, pa.Table]] = []
-        for campaign, last_night in project.warehouse.rows(spans.where(published.c.campaign.is_not(None))):
+        for campaign, last_night in last_nights.items():
             columns = (members.c.customer_id, members.c.entered_on, members.c.arm, members.c.control_share)
             table = stack(
                 list(

@@ -2,7 +2,6 @@
 
 import datetime as dt
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 import duckdb
 import pyarrow as pa
@@ -13,7 +12,7 @@ from churn_models.frames import column_at, stack
 from churn_models.values import as_dates
 
 from ..errors import UsageError
-from ..nights import published_from
+from ..nights import chosen_on, published_from
 from ..project import Project
 from ..snapshot.ids import ARROW_TYPES, as_ids
 from ..warehouse.queries import Query
@@ -43,30 +42,14 @@ def recently_contacted(project: Project, date: dt.date) -> Iterator[pa.Table]:
     if dates := [
         night.score_date for night in published_from(project, since) if night.live and night.score_date < date
     ]:
-        yield from project.warehouse.stream_select(_chosen_on(project, dates))
+        yield from project.warehouse.stream_select(chosen_on(project, dates))
     yield from project.warehouse.stream_select(
         sa.select(replaced.c.customer_id).where(replaced.c.flagged_on >= since, replaced.c.flagged_on < date)
     )
 
 
-def remember_contacts(project: Project, connection: sa.Connection, date: dt.date) -> None:
-    """Before a past date's flags are replaced: the team acted on those, and will not on the new ones."""
-    chosen = _chosen_on(project, [date]).add_columns(project.tables.flags.c.score_date)
-    connection.execute(
-        project.tables.replaced_flags.insert().from_select(["customer_id", "flagged_on"], chosen)
-    )
-
-
-def _chosen_on(project: Project, dates: list[dt.date]) -> sa.Select[*tuple[Any, ...]]:
-    """The control group cools down too, to stay the mirror image of the flagged."""
-    flags = project.tables.flags
-    return sa.select(flags.c.customer_id).where(
-        flags.c.score_date.in_(dates), flags.c.status.in_(["flagged", "control"])
-    )
-
-
 def _real_contacts(project: Project, query: Query, first: dt.date, date: dt.date) -> Iterator[pa.Table]:
-    id_type, own_flags = project.tables.id_type, project.warehouse.stream_select(_chosen_on(project, [date]))
+    id_type, own_flags = project.tables.id_type, project.warehouse.stream_select(chosen_on(project, [date]))
     flagged_today = as_ids(column_at(stack(list(own_flags)), 0), id_type)
     for batch in project.warehouse.stream(query, id_column=project.settings.data.id, score_date=date):
         ids = as_ids(column_at(batch, 0), id_type)

@@ -1,12 +1,16 @@
--- Runs in DuckDB, on the staged scores. One row per customer at risk.
+-- Runs in DuckDB, on the staged scores. One row per customer who is at risk or worth contacting.
 CREATE TABLE decisions AS
 WITH at_risk AS (
     SELECT
         * EXCLUDE (coattention_probability, focal_probability),
-        churn_probability * $acceptance_rate::DOUBLE * customer_value - $offer_cost::DOUBLE AS expected_profit,
         CASE
             WHEN NOT contactable THEN 'excluded'
+            WHEN $by_profit AND expected_profit IS NULL THEN 'no_value'
+            WHEN expected_profit <= 0 THEN 'unprofitable'
             WHEN customer_id IN (SELECT customer_id FROM cooling) THEN 'cooldown'
+            -- Those who cool down count here, or each night would reach further down the list.
+            WHEN row_number() OVER (PARTITION BY contactable ORDER BY churn_probability DESC, customer_id)
+                > ceil($list_share::DOUBLE * (SELECT count(*) FROM scored WHERE contactable)) THEN 'over_budget'
         END AS barred,
         -- MD5 never changes, so the same customers are held out every night and in every release.
         $control_share::DOUBLE > 0

@@ -1,30 +1,30 @@
-"""The retention policy: who is at risk, and what becomes of each of them tonight."""
+"""The retention policy: what becomes of each customer who is at risk or worth contacting."""
 
 from importlib.resources import files
 from typing import TYPE_CHECKING
 
-import numpy as np
-from numpy.typing import NDArray
-
 from ..settings import RetentionSettings
+from .offer import Offer
 
 if TYPE_CHECKING:
     import duckdb
 
+DEFAULT_LIST_SHARE = 0.2  # a threshold alone flags nearly everyone when churn is common or the model is weak
 
-def at_risk_from(
-    settings: RetentionSettings, threshold: float, values: NDArray[np.float64]
-) -> NDArray[np.float64]:
-    """The least probability that puts each customer at risk: the model's threshold, or just past break-even."""
-    if settings.offer_cost is None or settings.acceptance_rate is None:
-        return np.full(len(values), threshold)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        break_even = settings.offer_cost / (settings.acceptance_rate * values)
-    return np.where(values > 0, np.nextafter(break_even, np.inf), np.inf)
+
+def offer_of(settings: RetentionSettings) -> Offer | None:
+    cost, acceptance_rate = settings.offer_cost, settings.acceptance_rate
+    return None if cost is None or acceptance_rate is None else Offer(cost, acceptance_rate)
 
 
 def decide(database: "duckdb.DuckDBPyConnection", settings: RetentionSettings, salt: str) -> None:
     """Makes the table `decisions` from `scored` and `cooling`, the customers contacted too recently."""
-    names = ("offer_cost", "acceptance_rate", "max_contacts", "control_share")
-    parameters = {"salt": salt, **{name: getattr(settings, name) for name in names}}
+    has_own_limit = settings.by_profit or settings.max_contacts is not None
+    parameters = {
+        "salt": salt,
+        "by_profit": settings.by_profit,
+        "max_contacts": settings.max_contacts,
+        "list_share": None if has_own_limit else DEFAULT_LIST_SHARE,
+        "control_share": settings.control_share,
+    }
     database.execute((files(__package__) / "decisions.sql").read_text("utf-8"), parameters)

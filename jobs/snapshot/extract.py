@@ -123,7 +123,7 @@ def _stage_on_executors(project: Project, stager: Stager, query: Query, spark: "
 
         source = Project(folder, settings).warehouse
         piece = Query(query.name, f"{whole} WHERE COALESCE({bucket}, 0) = {part}")
-        for earlier_attempt in stager.folder.glob(f"*/{part:04}-*.parquet"):
+        for earlier_attempt in stager.folder.glob(f"*/{part:04}-*"):
             earlier_attempt.unlink()
         try:
             batches = source.stream(piece, id_column=settings.data.id)
@@ -160,7 +160,7 @@ def _take_stock(stager: Stager, database: duckdb.DuckDBPyConnection) -> Snapshot
     database.read_parquet([str(path) for path in sorted(stager.rows_folder.iterdir())]).create_view("staged")
     database.execute(
         "CREATE VIEW hashed AS SELECT source_row, customer_id, problem, data_date, customer_value, opted_out, "
-        "hash(*COLUMNS(* EXCLUDE (source_row, as_of, at_risk_from))) AS content FROM staged"
+        "hash(*COLUMNS(* EXCLUDE (source_row, as_of, fold))) AS content FROM staged"
     )
     database.execute(_SET_ASIDE)
     ((rows, valueless, typical_value, opted_out, data_date, fingerprint),) = database.sql(

@@ -4,19 +4,19 @@ import datetime as dt
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from pyarrow import feather
 
 from churn_models.columns import Faults
 from churn_models.encoder import Encoder
 from churn_models.frames import as_text, column_at, distinct, locate
 from churn_models.values import as_dates, truth_of
 
-from ..retention.policy import at_risk_from
 from ..settings import Settings
 from ..warehouse.types import IdType
 from .customer_values import read_customer_values
@@ -24,7 +24,11 @@ from .ids import Forgotten, read_ids
 from .labels import is_unfamiliar, read_labels
 from .source import enforce_limits
 
+if TYPE_CHECKING:
+    from ..training.trained_rows import SeenLabels
+
 FORGOTTEN = "forgotten on request"
+SAMPLE_ROWS = 5_000
 
 
 class MissingColumns(Exception):
@@ -43,7 +47,8 @@ class Stager:
 
     settings: Settings
     encoder: Encoder
-    threshold: float
+    seen: "SeenLabels"
+    sampled_from: int | None  # the rows to expect, if a sample is wanted
     trained_on: dict[str, Any]  # the model card's account of its data
     id_type: IdType
     forgotten: Forgotten
@@ -59,6 +64,11 @@ class Stager:
     def source_folder(self) -> Path:
         """The snapshot under its own column names, for the user's suite."""
         return self.folder / "source"
+
+    @property
+    def sample_folder(self) -> Path:
+        """Random rows as the query gave them, which any model can score."""
+        return self.folder / "sample"
 
     @property
     def required(self) -> dict[str, str]:
@@ -95,6 +105,13 @@ class Stager:
             if self.keep_source_columns:
                 _write(_source_view(batch, cleaned.table), self.source_folder, part, number)
             staged += batch.num_rows
+            if self.sampled_from is not None:
+                share = SAMPLE_ROWS / max(self.sampled_from, staged, 1)
+                drawn = np.random.default_rng([part, number]).random(batch.num_rows) < share
+                self.sample_folder.mkdir(exist_ok=True)
+                feather.write_feather(
+                    batch.filter(drawn), self.sample_folder / f"{part:04}-{number:06}.arrow"
+                )
             yield staged
 
     def _rows(
@@ -135,9 +152,7 @@ class Stager:
                 "data_date": data_dates,
                 "as_of": as_of,
                 "customer_value": values,
-                "at_risk_from": at_risk_from(
-                    retention, self.threshold, values.to_numpy(zero_copy_only=False)
-                ),
+                "fold": self.seen.folds(ids, as_of.to_numpy(zero_copy_only=False)),
                 "already_churned": churned,
                 "opted_out": opted_out,
                 "contactable": pc.invert(pc.or_(churned, opted_out)),

@@ -14,6 +14,7 @@ from pyspark.sql import SparkSession
 from pyspark.sql.pandas.functions import pandas_udf
 
 from ..errors import ChurnError, without_values
+from ..retention.policy import offer_of
 from ..snapshot.extract import Snapshot
 from . import worker
 from .session import Spark, spark_path
@@ -32,9 +33,10 @@ BLOCK_BY_BLOCK = {
 def score_snapshot(session: SparkSession, snapshot: Snapshot, model_folder: Path) -> None:
     """Adds the view `scored` to the snapshot's database: every row that was not set aside."""
     stager, database = snapshot.stager, snapshot.database
-    blocks_folder, hidden = stager.folder / "scores", stager.settings.retention.hidden_reasons
+    blocks_folder, retention = stager.folder / "scores", stager.settings.retention
+    task = worker.Task(str(model_folder), retention.hidden_reasons, offer_of(retention))
     try:
-        _score_folder(session, stager.rows_folder, blocks_folder, str(model_folder), hidden)
+        _score_folder(session, stager.rows_folder, blocks_folder, task)
     except Exception as error:
         # Spark's message is a page of stack frames, with the cause last.
         causes = re.findall(r"^(?:Caused by: |: )?[\w.]+(?:Error|Exception): (.+)", str(error), re.MULTILINE)
@@ -55,16 +57,14 @@ def warm_up(spark: Spark, snapshot: Snapshot, model_folder: Path) -> None:
         folder.mkdir()
         for number in range(min(len(blocks), session.sparkContext.defaultParallelism)):
             pq.write_table(no_rows, folder / f"{number}.parquet")
-        _score_folder(session, folder, folder / "scores", str(model_folder), ())
+        _score_folder(session, folder, folder / "scores", worker.Task(str(model_folder), (), None))
 
     spark.rehearse(score_no_rows)
 
 
-def _score_folder(
-    session: SparkSession, source: Path, target: Path, model_folder: str, hidden: tuple[str, ...]
-) -> None:
+def _score_folder(session: SparkSession, source: Path, target: Path, task: worker.Task) -> None:
     def both_models(batches: Iterator[pd.Series]) -> Iterator[pd.Series]:
-        return worker.score_blocks(batches, model_folder, hidden)
+        return worker.score_blocks(batches, task)
 
     session = session.newSession()  # a notebook's own session keeps its settings
     session.conf.set("spark.sql.execution.arrow.maxRecordsPerBatch", 1)

@@ -1,19 +1,30 @@
 """What is saved beside the models: the learned suite, the drift profile, and the model card."""
 
 import datetime as dt
+import itertools
+import json
+from collections.abc import Iterator
+from dataclasses import asdict
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
-from churn_models.frames import column_at
+from churn_models.bundle import Bundle
+from churn_models.frames import as_text, column_at
 from churn_models.training import TrainingResult
 
+from ..checks.changes import CHANGES_FILE, Change, customer_changes, score_changes
 from ..checks.engine import Expectation
 from ..checks.learning import SUITE_FILE, learn_column, recent_periods, suite_json
 from ..monitoring.drift import PROFILE_FILE, SCORE, Profile, profiles_json
 from ..project import Project
+from ..snapshot.stager import SAMPLE_ROWS
 from .card import CARD_FILE, card_markdown
 from .history import History
+from .trained_rows import out_of_fold
+
+MOST_COMPARED_DATES = 26
 
 
 def attach(project: Project, history: History, result: TrainingResult, as_of: dt.date) -> None:
@@ -55,12 +66,34 @@ def attach(project: Project, history: History, result: TrainingResult, as_of: dt
         "skipped": history.skipped,
         "excluded": list(data.exclude),
         "reweighted": history.weights is not None,
+        "contacted": history.contacted,
+        "contact_odds_ratio": history.contact_odds_ratio,
     }
     bundle.attachments |= {
         SUITE_FILE: suite_json(suite),
         PROFILE_FILE: profiles_json(profiles, score_profile),
+        CHANGES_FILE: json.dumps([asdict(change) for change in _usual_changes(bundle, history)]),
         CARD_FILE: card_markdown(bundle.card),
     }
+
+
+def _usual_changes(bundle: Bundle, history: History) -> Iterator[Change]:
+    """How customers and their scores changed from one date of the last year to the next."""
+    if history.dates is None:
+        return
+    periods, ids = recent_periods(history.dates, len(history.ids)), as_text(history.ids).to_pandas()
+    pairs = list(itertools.pairwise(periods))
+    for earlier, later in pairs[:: 1 + len(pairs) // MOST_COMPARED_DATES]:
+        gap_days = (history.dates[later[0]] - history.dates[earlier[0]]).item().days
+        sample = later[:: 1 + len(later) // SAMPLE_ROWS]
+        shared = pd.merge(
+            *(ids[rows].drop_duplicates().reset_index(name="id") for rows in (earlier, sample)), on="id"
+        )
+        before, after = (
+            out_of_fold(bundle, history, shared[rows].to_numpy()) for rows in ("index_x", "index_y")
+        )
+        yield from customer_changes(len(shared), len(sample) * min(len(earlier) / len(later), 1), gap_days)
+        yield from score_changes(before, after, gap_days)
 
 
 def _like_a_night(rows: int, weights: NDArray[np.float64] | None) -> NDArray[np.intp]:

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 CARD_FILE = "card.md"
+SKIPPED_FOR_CONTACT = "a campaign contacted them"
 MODELS = {
     "blend": "Blend",
     "coattention": "CoAttention",
@@ -42,7 +43,7 @@ def card_markdown(card: Mapping[str, Any]) -> str:
             f"- {count:,} rows were skipped because {_text(reason)}."
             for reason, count in data["skipped"].items()
         ),
-        *["- Control customers were reweighted to stand for those contacted."] * data["reweighted"],
+        *(f"- {note}" for note in campaign_notes(data)),
         "\n## Held-out figures\n",
         f"{card['validation']} Intervals are 95%.\n",
         _table(["Metric", *MODELS.values()], figures),
@@ -54,6 +55,24 @@ def card_markdown(card: Mapping[str, Any]) -> str:
         *(f"    {line}" for line in json.dumps(settings, indent=2).splitlines()),
     ]
     return "\n".join(lines) + "\n"
+
+
+def campaign_notes(data: Mapping[str, Any]) -> list[str]:
+    """How training allowed for contacts."""
+    odds_ratio, notes = data.get("contact_odds_ratio"), []
+    if data["reweighted"] and (SKIPPED_FOR_CONTACT in data["skipped"] or not odds_ratio):
+        notes.append("Control customers were reweighted to stand for those contacted.")
+    if data.get("contacted"):
+        handling = (
+            f"They were reweighted to {odds_ratio:.2f} times their odds of churn, which is what the untreated "
+            "customers suggest for them. That is an estimate: retention.control_share measures it."
+            if odds_ratio
+            else "Measured outcomes show no effect of a contact so far, so they were used as they are."
+        )
+        notes.append(
+            f"{data['contacted']:,} rows are of customers contacted with no control group. {handling}"
+        )
+    return notes
 
 
 def interval(figure: Mapping[str, float]) -> str:

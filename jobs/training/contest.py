@@ -1,96 +1,128 @@
-"""Champion against challenger, on the same rows, which neither was trained on."""
+"""Champion against challenger, on the same rows, each by a model that was not trained on them."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
+import pandas as pd
+from numpy.typing import NDArray
 
-from churn_models.errors import BundleError, DataError
-from churn_models.frames import as_text, column_at
+from churn_models.bundle import Bundle
+from churn_models.errors import DataError
+from churn_models.frames import as_text
 from churn_models.metrics import paired_auc_difference
 from churn_models.training import TrainingResult
 
 from .. import registry
-from ..errors import UsageError
 from ..project import Project
-from . import memory
 from .history import History
+from .trained_rows import SeenLabels, out_of_fold, stored_rows
 
 LEAST_OF_EACH_CLASS = 10
-NOTHING = pa.table({"churned": pa.array([], pa.bool_())})
+AUC_TOLERANCE = 0.02  # no finite test shows that two models are equal, only that a loss is smaller than this
 
 
 @dataclass(frozen=True)
 class Verdict:
-    earned: bool
+    status: Literal["champion", "challenger", "rejected"]
     reason: str
 
 
-def judge(project: Project, champion: Any, history: History, result: TrainingResult) -> Verdict:
+@dataclass(frozen=True)
+class Comparison:
+    rows: NDArray[np.intp]  # of the history
+    challenger: NDArray[np.float64]
+    champion: NDArray[np.float64]
+
+
+def judge(
+    project: Project, champion: Any, bundle: Bundle | None, history: History, result: TrainingResult
+) -> Verdict:
+    """`bundle` is the champion's, unless its files are lost."""
     auc = result.bundle.card["metrics"]["blend"]["auc"]
     own = f"held-out AUC {auc['value']:.3f}, 95% interval {auc['low']:.3f} to {auc['high']:.3f}"
     if not registry.beats_chance(auc["value"], auc["low"]):
         return Verdict(
-            False, f"It cannot be told from chance ({own}). It needs more churners or better columns."
+            "rejected", f"It cannot be told from chance ({own}). It needs more churners or better columns."
         )
     if champion is None:
-        return Verdict(True, f"It is the first model that beats chance ({own}).")
+        return Verdict("champion", f"It is the first model that beats chance ({own}).")
 
-    rival = f"version {champion.model_version}"
-    try:
-        rows = (_shared_customers if history.dates is None else _later_dates)(
-            project, champion, history, result
+    version = f"version {champion.model_version}"
+    reason = f"It cannot be compared with {version}: there are no rows that both can predict unseen ({own})."
+    for comparison in _comparisons(project, champion, bundle, history, result):
+        rows = comparison.rows
+        if np.bincount(history.labels[rows], minlength=2).min() < LEAST_OF_EACH_CLASS:
+            continue
+        difference, low, high = paired_auc_difference(
+            history.labels[rows],
+            comparison.challenger,
+            comparison.champion,
+            weights=None if history.weights is None else history.weights[rows],
+            groups=as_text(history.ids.take(rows)).to_numpy(zero_copy_only=False),
         )
-    except (BundleError, UsageError) as error:
-        return Verdict(True, f"It beats chance ({own}), and {rival} cannot serve. {error}")
-    except DataError as error:
-        remedy = "Put them back in sql/training.sql, or decide yourself with `churn models promote`."
-        return Verdict(False, f"It cannot be compared with {rival}. {error} {remedy}")
-    churned = rows["churned"].to_numpy()
-    if min(churned.sum(), (~churned).sum()) < LEAST_OF_EACH_CLASS:
-        return Verdict(
-            True, f"It beats chance ({own}), and there are no rows on which to compare it with {rival}."
+        figures = (
+            f"AUC {difference:+.4f} on {len(rows):,} unseen rows, 95% interval {low:+.4f} to {high:+.4f}"
         )
-    difference, low, high = paired_auc_difference(
-        churned,
-        rows["challenger"].to_numpy(),
-        rows["champion"].to_numpy(),
-        weights=rows["weight"].to_numpy(),
-        groups=as_text(rows["customer_id"].combine_chunks()).to_numpy(zero_copy_only=False),
-    )
-    figures = f"AUC {difference:+.4f} on {len(churned):,} unseen rows, 95% interval {low:+.4f} to {high:+.4f}"
-    return Verdict(high >= 0, f"It is {'not ' * (high >= 0)}worse than {rival} ({figures}).")
+        if high < 0:
+            return Verdict("rejected", f"It is worse than {version} ({figures}).")
+        if low > -AUC_TOLERANCE:
+            return Verdict("champion", f"It is not worse than {version} ({figures}).")
+        reason = f"The rows are too few to show that it is not worse than {version} ({figures})."
+    return Verdict("challenger", reason)
 
 
-def _shared_customers(project: Project, champion: Any, history: History, result: TrainingResult) -> pa.Table:
-    """Out-of-fold predictions of both, for customers whose label has not changed since.
+def _comparisons(
+    project: Project, champion: Any, bundle: Bundle | None, history: History, result: TrainingResult
+) -> Iterator[Comparison]:
+    """The fair comparisons, the one on the newest data first."""
+    if (champion.trained_through is None) != (history.dates is None):
+        return  # "has left by now" and "leaves within the horizon" are different questions
+    if history.dates is None:
+        yield _stored_at_training(project, champion, history, result)
+    if bundle is not None:
+        with suppress(DataError):  # the history no longer has one of the champion's columns
+            yield _scored_now(project, champion, bundle, history, result)
+    if history.dates is not None and champion.horizon_days == project.settings.data.horizon_days:
+        yield _stored_at_training(project, champion, history, result)
+
+
+def _scored_now(
+    project: Project, champion: Any, bundle: Bundle, history: History, result: TrainingResult
+) -> Comparison:
+    """The champion scores dates after its last, or customers that one of its models left out."""
+    rows, challenger = result.contest["row"].to_numpy(), result.contest["churn_probability"].to_numpy()
+    if history.dates is not None:
+        unseen, folds = history.dates[rows] > np.datetime64(champion.trained_through), np.full(len(rows), -1)
+    else:
+        folds = SeenLabels.of(project, champion).folds(history.ids.take(rows), history.days(rows))
+        unseen = (folds < 0) | bundle.has_fold_models
+    rows = rows[unseen]
+    return Comparison(rows, challenger[unseen], history.predict(bundle, rows, folds[unseen]))
+
+
+def _stored_at_training(
+    project: Project, champion: Any, history: History, result: TrainingResult
+) -> Comparison:
+    """Out-of-fold predictions of both, for rows whose label has not changed since.
 
     Where it has, only the challenger saw the data that led up to it, and would win by that alone.
     """
-    now, then = memory.by_customer(history, result.contest), memory.recall(project, champion.model_version)
-    then = then.take(pc.index_in(now["customer_id"], then["customer_id"]))
-    rows = now.rename_columns({"held_out_probability": "challenger"})
-    rows = rows.append_column("champion", column_at(then, 2))
-    return rows.filter(pc.equal(now["churned"], then["churned"])).drop_null()
-
-
-def _later_dates(project: Project, champion: Any, history: History, result: TrainingResult) -> pa.Table:
-    assert history.dates is not None
-    chosen = result.contest["row"].to_numpy()
-    if champion.trained_through is None or not len(chosen):
-        return NOTHING
-    bundle = registry.load(project, champion)
-    cleaned = bundle.encoder.clean(history.champions_view.take(chosen), project.settings.data.level_map)
-    predicted = bundle.predict(bundle.encoder.encode(cleaned.table, history.dates[chosen]))
-    rows = pa.table(
+    then = stored_rows(project, champion.model_version)
+    keys = ["customer_id", "churned", *["row_date"] * (history.dates is not None)]
+    now = pd.DataFrame(
         {
-            "customer_id": history.ids.take(chosen),
-            "churned": history.labels[chosen],
-            "challenger": result.contest["churn_probability"].to_numpy(),
-            "champion": predicted["churn_probability"].to_numpy(),
-            "weight": np.ones(len(chosen)) if history.weights is None else history.weights[chosen],
+            "customer_id": as_text(history.ids).to_pandas(),
+            "churned": history.labels,
+            "row_date": history.dates,
         }
     )
-    return rows.filter(history.dates[chosen] > np.datetime64(champion.trained_through))
+    stored = then.set_column(0, "customer_id", as_text(then["customer_id"].combine_chunks()))
+    shared = now.reset_index().merge(stored.to_pandas(date_as_object=False), on=keys)
+    shared = shared.dropna(subset="held_out_probability")
+    rows = shared["index"].to_numpy()
+    return Comparison(
+        rows, out_of_fold(result.bundle, history, rows), shared["held_out_probability"].to_numpy()
+    )

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from churn_models.bundle import Bundle
+from churn_models.encoder import LevelMap
 from churn_models.frames import as_text, column_at, locate, stack
 from churn_models.values import as_dates
 
@@ -19,10 +22,12 @@ from ..console import Progress
 from ..errors import DataRefused
 from ..project import Project
 from ..retention.campaign import Treatments
+from ..retention.uncontrolled import contact_odds_ratio, contacted_around, without_effect
 from ..settings import DataSettings
 from ..snapshot.ids import Forgotten, read_ids
 from ..snapshot.labels import LabelCensus, read_labels
 from ..snapshot.source import enforce_limits, newest_loaded, require_columns
+from .card import SKIPPED_FOR_CONTACT
 
 NOT_MATURE = "their label window was still open"
 # Unless model.max_training_rows says otherwise. Training holds several copies of each cell, at 8 bytes.
@@ -41,6 +46,19 @@ class History:
     weights: NDArray[np.float64] | None
     rows_read: int
     skipped: dict[str, int]  # rows by reason
+    as_of: dt.date
+    level_map: LevelMap
+    contacted: int  # rows of customers who were flagged with no control group
+    contact_odds_ratio: float | None  # by which those were reweighted
+
+    def days(self, rows: NDArray[np.intp]) -> NDArray[np.datetime64]:
+        """The day that each row's date columns count back from."""
+        return np.full(len(rows), self.as_of, "datetime64[D]") if self.dates is None else self.dates[rows]
+
+    def predict(self, bundle: Bundle, rows: NDArray[np.intp], folds: Any = None) -> NDArray[np.float64]:
+        cleaned = bundle.encoder.clean(self.champions_view.take(rows), self.level_map)
+        predicted = bundle.predict(bundle.encoder.encode(cleaned.table, self.days(rows)), folds)
+        return np.asarray(predicted["churn_probability"])
 
 
 class CustomerSample:
@@ -120,7 +138,7 @@ def read_history(
     days = dates.to_numpy(zero_copy_only=False)
     # An undated label covers everything up to now, and so every contact made so far.
     weights = Treatments(project).weights(ids, days, horizon.days if data.date else 1, for_good=not data.date)
-    unfit = {"a campaign contacted them": pa.array(weights == 0)}
+    unfit = {SKIPPED_FOR_CONTACT: pa.array(weights == 0)}
     if data.date:
         # A source that ends early would otherwise make everyone look silent, and so a churner.
         newest = min(as_of, newest_loaded(project, as_of) or newest)
@@ -129,16 +147,25 @@ def read_history(
     if not fit.any():
         raise DataRefused(_nothing_left(data, rows_read, +skipped, newest))
     columns = rows.select(range(rows.num_columns - len(_KEYS))).filter(fit)
+    ids, churned, weights = ids.filter(fit), labels.to_numpy(zero_copy_only=False)[fit], weights[fit]
+    contacted = contacted_around(project, ids, days[fit], horizon if data.date else None)
+    odds_ratio = contact_odds_ratio(project) if contacted.any() else None
+    if odds_ratio:
+        weights[contacted] = without_effect(weights[contacted], churned[contacted], odds_ratio)
     return History(
         features=columns.select(range(len(features))),
         champions_view=columns,
-        ids=ids.filter(fit),
-        labels=labels.to_numpy(zero_copy_only=False)[fit],
+        ids=ids,
+        labels=churned,
         stayed=census.stayed(),
         dates=days[fit] if data.date else None,
-        weights=weights[fit] if (weights[fit] != 1).any() else None,
+        weights=weights if (weights != 1).any() else None,
         rows_read=rows_read,
         skipped=dict(+skipped),
+        as_of=as_of,
+        level_map=data.level_map,
+        contacted=int(contacted.sum()),
+        contact_odds_ratio=odds_ratio,
     )
 
 

@@ -1,5 +1,9 @@
+import shutil
+
 import pytest
 
+from churn_jobs.project import Project
+from tests.support.demos import played_demo
 from tests.support.projects import copy_of
 
 
@@ -12,3 +16,14 @@ def project(template, spark, new_url, tmp_path):
 @pytest.fixture
 def core_project(template, spark, core_url, tmp_path):
     return copy_of(template, tmp_path, core_url)
+
+
+@pytest.fixture(scope="session")
+def played(spark, tmp_path_factory):
+    return played_demo(tmp_path_factory.mktemp("demo"), weeks=5)
+
+
+@pytest.fixture
+def demo(played, tmp_path):
+    """The demo's project after six weekly nights, the last of them on `demos.END`."""
+    return Project.open(shutil.copytree(played.folder, tmp_path / "demo"))

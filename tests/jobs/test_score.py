@@ -79,7 +79,9 @@ def test_the_planted_cause_is_the_first_reason_and_hidden_columns_never_show(pro
     flags = read(project, "SELECT * FROM churn_retention_flags")
     assert (flags.reason_1 == "contract = Monthly").mean() > 0.95
     reasons = read(project, "SELECT * FROM churn_reasons ORDER BY customer_id, reason_rank")
-    assert (reasons.contribution > 0).all() and set(reasons.customer_id) == set(flags.customer_id)
+    assert (reasons.contribution > 0).all() and set(reasons.customer_id) == set(
+        flags.query("status == 'flagged'").customer_id
+    )
     bundle, source = registry.load(project, registry.champion(project)), tonight().set_index("id")
     expected = bundle.reasons(source.loc[flags.customer_id], DAY)
     assert expected.to_numpy().tolist() == flags[list(expected)].to_numpy().tolist()

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from churn_jobs.retention.policy import at_risk_from, decide
+from churn_jobs.retention.policy import decide, offer_of
 from churn_jobs.score import score
 from churn_jobs.settings import RetentionSettings
 from tests.support.projects import put_table, put_tonight, read, reconfigure, tonight
@@ -25,12 +25,14 @@ DAYS = [dt.date(2026, 1, day) for day in range(1, 6)]
 
 def decided(*, cooling="", excluded="", salt="", **options):
     settings = RetentionSettings(**options)
-    floor = at_risk_from(settings, 0.5, CUSTOMERS.customer_value.to_numpy())
+    offer, risk = offer_of(settings), CUSTOMERS.churn_probability
+    profit = offer.expected_profit(risk, CUSTOMERS.customer_value) if offer else risk * np.nan
     scored = CUSTOMERS.assign(
         source_row=range(8),
         coattention_probability=0,
         focal_probability=0,
-        at_risk=CUSTOMERS.churn_probability >= floor,
+        expected_profit=profit,
+        at_risk=(risk >= 0.5) | (profit > 0),
         contactable=~CUSTOMERS.customer_id.isin(list(excluded)),
     )
     with duckdb.connect() as database:
@@ -48,8 +50,13 @@ def statuses(decisions):
     return {status: "".join(rows.index) for status, rows in decisions.groupby("status")}
 
 
-def test_by_default_all_from_the_threshold_up_are_flagged_and_ties_go_by_id():
-    decisions = decided()
+def test_by_default_the_list_stays_within_the_riskiest_fifth():
+    assert statuses(decided()) == {"flagged": "ab", "over_budget": "cdef"}
+    assert statuses(decided(cooling="a")) == {"cooldown": "a", "flagged": "b", "over_budget": "cdef"}
+
+
+def test_within_a_budget_all_at_risk_are_flagged_and_ties_go_by_id():
+    decisions = decided(max_contacts=100)
     assert statuses(decisions) == {"flagged": "abcdef"}
     assert decisions.priority.tolist() == [1, 2, 3, 4, 5, 6]
 
@@ -57,8 +64,8 @@ def test_by_default_all_from_the_threshold_up_are_flagged_and_ties_go_by_id():
 def test_profit_ranks_and_only_a_positive_one_flags():
     # probability x 0.5 x value - 10: a -5.5, b 30, c and d 60, e unknown, f exactly 0, g 190, h 15
     decisions = decided(customer_value="value", offer_cost=10, acceptance_rate=0.5)
-    assert statuses(decisions) == {"flagged": "gcdbh"}
-    assert decisions.expected_profit.tolist() == pytest.approx([190, 60, 60, 30, 15])
+    assert statuses(decisions) == {"flagged": "gcdbh", "unprofitable": "af", "no_value": "e"}
+    assert decisions.expected_profit.tolist()[:5] == pytest.approx([190, 60, 60, 30, 15])
 
 
 def test_the_excluded_and_the_cooling_use_none_of_the_budget():

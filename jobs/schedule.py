@@ -12,6 +12,7 @@ from functools import partial
 import sqlalchemy as sa
 from apscheduler.executors.pool import ThreadPoolExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
+from apscheduler.triggers.base import BaseTrigger
 
 from .alerts import notify
 from .console import log
@@ -19,12 +20,20 @@ from .errors import explain
 from .project import Project
 from .scheduling.calendar import score_crontab
 from .scheduling.child import Launcher, churn_command
-from .scheduling.crontab import Crontab
 from .scheduling.duties import Duties
 from .scheduling.watchdog import Watchdog
+from .settings.crontab import Crontab
 from .warehouse.types import now
 
 WATCH_MINUTES = 15
+
+
+class Trigger(BaseTrigger):
+    def __init__(self, crontab: Crontab) -> None:
+        self.crontab = crontab
+
+    def get_next_fire_time(self, previous_fire_time: dt.datetime | None, now: dt.datetime) -> dt.datetime:
+        return self.crontab.next_fire(previous_fire_time or now).moment
 
 
 def run_schedule(project: Project, job_options: Sequence[str] = ()) -> None:
@@ -63,7 +72,12 @@ def build_scheduler(project: Project, launcher: Launcher) -> BackgroundScheduler
         scheduler.add_executor(ThreadPoolExecutor(1), name)
         # Also once now, which makes up for a time that passed while no scheduler ran.
         scheduler.add_job(
-            _alerting_on_error, crontab, (project, name, duty), id=name, executor=name, next_run_time=now()
+            _alerting_on_error,
+            Trigger(crontab),
+            (project, name, duty),
+            id=name,
+            executor=name,
+            next_run_time=now(),
         )
         upcoming = crontab.next_fire(now()).moment.astimezone(crontab.zone)
         log.info("Next scheduled %s: %s %s.", name, f"{upcoming:%a %Y-%m-%d %H:%M}", schedule.timezone)

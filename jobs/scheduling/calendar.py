@@ -2,8 +2,8 @@
 
 import datetime as dt
 
-from .crontab import Crontab
-from .settings import ScheduleSettings
+from ..settings import ScheduleSettings
+from ..settings.crontab import Crontab
 
 
 def score_crontab(schedule: ScheduleSettings) -> Crontab:

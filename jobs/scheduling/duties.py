@@ -6,10 +6,10 @@ from functools import partial
 from ..console import log
 from ..errors import ChurnError, LockHeld
 from ..project import Project
+from ..settings.crontab import Crontab
 from ..warehouse.types import now
 from . import calendar, records
 from .child import Launcher, Outcome
-from .crontab import Crontab
 from .retries import keep_trying
 
 

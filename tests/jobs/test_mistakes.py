@@ -81,6 +81,20 @@ def test_typos_in_settings(tmp_path):
     assert "model.seed: Input should be a valid integer" in failure(
         tmp_path, "score", env={"CHURN_MODEL__SEED": "x"}
     )
+    assert "warehous (did you mean warehouse?)" in failure(
+        tmp_path, "score", env={"CHURN_WAREHOUS__URL": "x"}
+    )
+    assert "warehouse.uri (did you mean url?)" in failure(
+        tmp_path / "new",
+        "init",
+        "--table",
+        "t",
+        "--id",
+        "id",
+        "--label",
+        "l",
+        env={"CHURN_WAREHOUSE__URI": "x"},
+    )
     assert "together" in failure(tmp_path, "score", env={"CHURN_RETENTION__OFFER_COST": "5"})
     (tmp_path / "churn.toml").write_text("name = ")
     assert "not valid TOML" in failure(tmp_path, "score")

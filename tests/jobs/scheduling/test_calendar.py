@@ -4,17 +4,17 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from churn_jobs.errors import UsageError
+from churn_jobs.schedule import Trigger
 from churn_jobs.scheduling import calendar
-from churn_jobs.scheduling.crontab import Crontab
-from churn_jobs.scheduling.settings import ScheduleSettings
-from churn_jobs.settings import read_settings
+from churn_jobs.settings import ScheduleSettings, read_settings
+from churn_jobs.settings.crontab import Crontab
 
 BERLIN = ScheduleSettings(timezone="Europe/Berlin")
 
 
 def fires_of_2026(line, zone):
     """Asked for as APScheduler asks: each time from the last."""
-    trigger, local = Crontab(line, zone), ZoneInfo(zone)
+    trigger, local = Trigger(Crontab(line, zone)), ZoneInfo(zone)
     fires = [trigger.get_next_fire_time(None, dt.datetime(2025, 12, 31, 23, 59, 59, tzinfo=local))]
     while fires[-1].astimezone(local).year == 2026:
         fires.append(trigger.get_next_fire_time(fires[-1], fires[-1] + dt.timedelta(seconds=2)))

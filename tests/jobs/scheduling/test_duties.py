@@ -14,9 +14,9 @@ import tomli_w
 from churn_jobs.project import Project
 from churn_jobs.schedule import build_scheduler
 from churn_jobs.scheduling.child import Launcher, churn_command
-from churn_jobs.scheduling.crontab import Crontab
 from churn_jobs.scheduling.duties import Duties
 from churn_jobs.scheduling.watchdog import Watchdog
+from churn_jobs.settings.crontab import Crontab
 from churn_jobs.warehouse.schema import create_tables
 from churn_jobs.warehouse.types import now
 from tests.support.commands import churn, start_churn

@@ -1,23 +1,19 @@
-"""churn.toml and its CHURN_SECTION__KEY overrides, typed. docs/reference/settings.md describes each key."""
+"""The tables of churn.toml, typed. docs/reference/settings.md describes each key."""
 
 import datetime as dt
-import difflib
-import json
-import os
-import re
-import tomllib
-from collections.abc import Mapping
-from pathlib import Path
-from typing import Annotated, Any, Literal, Self, get_origin
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo
 
-from pydantic import Field, ValidationError, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from .errors import UsageError
-from .scheduling.settings import AlertSettings, ScheduleSettings
-from .section import Section
+from .crontab import Crontab
 
-SETTINGS_FILE = "churn.toml"
 DEFAULT_URL = "sqlite:///warehouse.db"
+_WEEK_IN_MINUTES = 7 * 24 * 60
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
 
 
 class WarehouseSettings(Section):
@@ -111,6 +107,53 @@ class SparkSettings(Section):
     extract_key: str | None = None
 
 
+class ScheduleSettings(Section):
+    timezone: str = "UTC"
+    score: str = "0 2 * * *"
+    retrain: str | None = None
+    time_limit_minutes: float = Field(120, gt=0, le=_WEEK_IN_MINUTES)
+    retrain_time_limit_minutes: float = Field(480, gt=0, le=_WEEK_IN_MINUTES)
+    deadline_minutes: float = Field(240, ge=0, le=_WEEK_IN_MINUTES)
+    retry_seconds: float = Field(60, gt=0, le=86_400)
+    catch_up_days: int = Field(14, ge=0, le=366)
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str) -> str:
+        try:
+            ZoneInfo(name)
+        except (KeyError, ValueError, OSError):
+            raise ValueError(f"{name!r} is not a time zone. Use a name like Europe/Berlin or UTC") from None
+        return name
+
+    @field_validator("retrain", mode="before")
+    @classmethod
+    def _blank_is_off(cls, line: object) -> object:
+        return None if line == "" else line
+
+    @field_validator("score", "retrain")
+    @classmethod
+    def _crontab_line(cls, line: str | None) -> str | None:
+        try:
+            if line is not None:
+                Crontab(line, "UTC")
+        except ValueError as error:
+            raise ValueError(f"{line!r} is not a crontab line like '30 2 * * *': {error}") from None
+        return line
+
+
+class AlertSettings(Section):
+    urls: tuple[str, ...] = ()
+    timeout_seconds: float = Field(20, gt=0, le=600)
+
+    @field_validator("urls")
+    @classmethod
+    def _look_like_urls(cls, urls: tuple[str, ...]) -> tuple[str, ...]:
+        if not all("://" in url for url in urls):
+            raise ValueError("each must be a webhook's https:// URL, or an Apprise URL such as mailtos://...")
+        return urls
+
+
 class Settings(Section):
     name: str = Field(min_length=1, max_length=100)
     warehouse: WarehouseSettings = WarehouseSettings()
@@ -123,64 +166,3 @@ class Settings(Section):
     spark: SparkSettings = SparkSettings()
     schedule: ScheduleSettings = ScheduleSettings()
     alerts: AlertSettings = AlertSettings()
-
-
-def read_settings(path: Path, environment: Mapping[str, str] = os.environ) -> Settings:
-    try:
-        values = tomllib.loads(path.read_text("utf-8-sig"))
-    except FileNotFoundError:
-        raise UsageError(
-            f"There is no {path}. Run `churn init`, or name the folder with --project."
-        ) from None
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise UsageError(f"{path} is not valid TOML: {error}") from None
-    return _with_environment(values, environment)
-
-
-def warehouse_from_environment() -> WarehouseSettings:
-    """For the commands that work before there is a churn.toml."""
-    variables = {
-        name: text for name, text in os.environ.items() if name.startswith("CHURN_WAREHOUSE__") and text
-    }
-    return _with_environment({"name": "none", "data": {"id": "id", "label": "label"}}, variables).warehouse
-
-
-def _with_environment(values: dict[str, Any], environment: Mapping[str, str]) -> Settings:
-    for variable, text in environment.items():
-        if named := re.fullmatch(r"CHURN_([A-Z]+)__(\w+)", variable):
-            section, key = named[1].lower(), named[2].lower()
-            if isinstance(values.setdefault(section, {}), dict):
-                values[section][key] = _from_environment(variable, text, _keys(section).get(key))
-    try:
-        return Settings.model_validate(values)
-    except ValidationError as error:
-        problems = "; ".join(_describe(problem) for problem in error.errors())
-        raise UsageError(f"In {SETTINGS_FILE} or the environment: {problems}.") from None
-
-
-def _keys(section: str | None) -> dict[str, Any]:
-    """The keys of a section, or of the top level, with their types."""
-    model = Settings if section is None else _keys(None).get(section)
-    fields = getattr(model, "model_fields", {})
-    return {field.alias or name: field.annotation for name, field in fields.items()}
-
-
-def _from_environment(variable: str, text: str, annotation: Any) -> Any:
-    container = get_origin(annotation)
-    if container is tuple and not text.lstrip().startswith("["):
-        return [text] if text else []
-    if container not in (tuple, dict):
-        return text
-    try:
-        return json.loads(text)
-    except ValueError:
-        raise UsageError(f"{variable} must be JSON, as it sets a list or a table.") from None
-
-
-def _describe(problem: Mapping[str, Any]) -> str:
-    """One validation error, without the value, which may be a secret."""
-    place = [str(part) for part in problem["loc"]]
-    if problem["type"] != "extra_forbidden":
-        return f"{'.'.join(place)}: {problem['msg'].removeprefix('Value error, ')}"
-    close = difflib.get_close_matches(place[-1], _keys(place[0] if len(place) > 1 else None), n=1)
-    return f"unknown setting {'.'.join(place)}" + (f" (did you mean {close[0]}?)" if close else "")

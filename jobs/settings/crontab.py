@@ -11,7 +11,6 @@ from itertools import takewhile
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from apscheduler.triggers.base import BaseTrigger
 from cronsim import CronSim, CronSimError
 
 _ALLOWED = {
@@ -28,7 +27,7 @@ class Fire(NamedTuple):
     day: dt.date  # on the wall calendar
 
 
-class Crontab(BaseTrigger):
+class Crontab:
     """A time that the clocks skip fires an hour later, and one that they repeat fires the first time only.
 
     A line that cannot be read, or that never fires, is a ValueError.
@@ -44,9 +43,6 @@ class Crontab(BaseTrigger):
             self.next_fire(dt.datetime.now(dt.UTC))
         except CronSimError as error:
             raise ValueError(_ALLOWED.get(str(error), str(error))) from None
-
-    def get_next_fire_time(self, previous_fire_time: dt.datetime | None, now: dt.datetime) -> dt.datetime:
-        return self.next_fire(previous_fire_time or now).moment
 
     def next_fire(self, after: dt.datetime) -> Fire:
         return next(fire for fire in self._fires_around(after, reverse=False) if fire.moment > after)

@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
-from ..errors import UsageError, keep_secret, keep_secrets
+from ..errors import UsageError, explain_database_error, keep_secret, keep_secrets
 from .engines import dialect_for
-from .failures import explain_database_error
 from .locks import Lock
 from .queries import Query
 

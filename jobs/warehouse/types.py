@@ -10,6 +10,7 @@ IdType = Literal["integer", "decimal", "uuid", "text"]
 MAX_ID_LENGTH = 255
 
 _MYSQL = ("mysql", "mariadb")
+LocalDateTime = sa.DateTime().with_variant(mysql.DATETIME(fsp=6), *_MYSQL)
 LongText = sa.Text().with_variant(mysql.LONGTEXT(charset="utf8mb4"), *_MYSQL)
 
 

@@ -8,23 +8,20 @@ from typing import Any, Self
 
 import pyarrow as pa
 import sqlalchemy as sa
-from sqlalchemy.dialects import mysql
 
 from ..errors import UsageError
 from .connection import Warehouse
 from .engines.generic import run_sql
 from .locks import LEASES_TABLE
 from .schema import VERSION_TABLE, ensure_schema, has_table, our_names
-from .types import LongText
+from .types import LocalDateTime, LongText
 
-_MYSQL = ("mysql", "mariadb")
-_DDL_ROLLS_BACK = ("sqlite", "postgresql", "duckdb")
 _COLUMN_TYPES: dict[pa.DataType, sa.types.TypeEngine[Any]] = {
     pa.bool_(): sa.Boolean(),
     pa.int64(): sa.BigInteger(),
     pa.float64(): sa.Double(),
     pa.date32(): sa.Date(),
-    pa.timestamp("us"): sa.DateTime().with_variant(mysql.DATETIME(fsp=6), *_MYSQL),
+    pa.timestamp("us"): LocalDateTime,
     pa.string(): LongText,
 }
 
@@ -81,7 +78,7 @@ def write_table(
 ) -> None:
     with warehouse.transaction() as connection:
         ensure_schema(connection, name.schema)
-    write = _write_in_place if warehouse.engine.name in _DDL_ROLLS_BACK else _write_and_swap
+    write = _write_in_place if warehouse.dialect.ddl_rolls_back else _write_and_swap
     write(warehouse, name, columns, batches, replace)
 
 
@@ -103,8 +100,7 @@ def _write_in_place(
             _drop(connection, table)
             table.create(connection)
         warehouse.write(connection, table, batches)
-        if warehouse.engine.name == "postgresql":  # or the first query on it is planned blind
-            run_sql(connection, f"ANALYZE {name.sql(warehouse)}")
+        warehouse.dialect.after_load(connection, name.sql(warehouse))
 
 
 def _has_same_columns(connection: sa.Connection, table: sa.Table) -> bool:
@@ -148,21 +144,9 @@ def _write_and_swap(
             if not name.exists(connection):
                 run_sql(connection, f"ALTER TABLE {incoming} RENAME TO {target}")
                 return
-            if warehouse.engine.name in _MYSQL:
-                run_sql(connection, f"RENAME TABLE {target} TO {outgoing}, {incoming} TO {target}")
-            else:
-                _rename_in_turn(connection, target, incoming, outgoing)
+            warehouse.dialect.swap_tables(connection, target, incoming, outgoing)
             run_sql(connection, f"DROP TABLE {outgoing}")
     except BaseException:
         with suppress(sa.exc.DBAPIError), warehouse.transaction() as connection:
             staged.drop(connection)
-        raise
-
-
-def _rename_in_turn(connection: sa.Connection, target: str, incoming: str, outgoing: str) -> None:
-    run_sql(connection, f"ALTER TABLE {target} RENAME TO {outgoing}")
-    try:
-        run_sql(connection, f"ALTER TABLE {incoming} RENAME TO {target}")
-    except BaseException:
-        run_sql(connection, f"ALTER TABLE {outgoing} RENAME TO {target}")
         raise

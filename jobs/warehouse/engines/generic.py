@@ -25,6 +25,7 @@ class Dialect:
     quoted_pattern = STANDARD_QUOTES
     driver_remedy = "install its SQLAlchemy dialect and driver"
     keeps_comments = False
+    ddl_rolls_back = False
     isolation_level: str | None = None  # the server's own
     lock: type[Lock] = Lease
 
@@ -65,10 +66,22 @@ class Dialect:
         """In place, because dropping a view drops its grants."""
         run_sql(connection, f"CREATE OR REPLACE VIEW {name} AS\n{select}")
 
+    def swap_tables(self, connection: sa.Connection, target: str, incoming: str, outgoing: str) -> None:
+        """Rename `target` to `outgoing`, and `incoming` to `target`."""
+        run_sql(connection, f"ALTER TABLE {target} RENAME TO {outgoing}")
+        try:
+            run_sql(connection, f"ALTER TABLE {incoming} RENAME TO {target}")
+        except BaseException:
+            run_sql(connection, f"ALTER TABLE {outgoing} RENAME TO {target}")
+            raise
+
     def set_bi_rights(
         self, warehouse: "Warehouse", connection: sa.Connection, readable: dict[str, bool]
     ) -> None:
         """Where deploy/ sets up a BI role, say which of our tables and views it may read."""
+
+    def after_load(self, connection: sa.Connection, table: str) -> None:
+        """Upkeep in the transaction that filled a user's table."""
 
     def after_publish(self, warehouse: "Warehouse", tables: Sequence[sa.Table]) -> None:
         """Upkeep once a night is committed."""
@@ -80,6 +93,7 @@ class Dialect:
 class FileDialect(Dialect):
     """A warehouse that is one file on this machine."""
 
+    ddl_rolls_back = True
     lock = FileLock
 
     def resolve(self, url: sa.URL, *, folder: Path, schema: str | None, create: bool) -> sa.URL:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from .generic import BACKSLASH_QUOTES, Dialect
+from .generic import BACKSLASH_QUOTES, Dialect, run_sql
 
 
 class MySQL(Dialect):
@@ -20,3 +20,6 @@ class MySQL(Dialect):
 
     def bucket(self, column: str, buckets: int) -> str:
         return f"MOD(CRC32({column}), {buckets})"
+
+    def swap_tables(self, connection: sa.Connection, target: str, incoming: str, outgoing: str) -> None:
+        run_sql(connection, f"RENAME TABLE {target} TO {outgoing}, {incoming} TO {target}")

@@ -85,6 +85,7 @@ def _copied_lines(copy: Any) -> Iterator[Any]:
 class PostgreSQL(Dialect):
     quoted_pattern = rf"[eE]'(?:\\.|''|[^'\\])*'|{STANDARD_QUOTES}|(?P<tag>\$\w*\$).*?(?P=tag)"
     keeps_comments = True
+    ddl_rolls_back = True
     lock = AdvisoryLock
 
     def resolve(self, url: sa.URL, *, folder: Path, schema: str | None, create: bool) -> sa.URL:
@@ -151,6 +152,9 @@ class PostgreSQL(Dialect):
             for name, allowed in readable.items():
                 change = "GRANT SELECT ON {} TO churn_bi" if allowed else "REVOKE SELECT ON {} FROM churn_bi"
                 run_sql(connection, change.format(warehouse.qualified(name)))
+
+    def after_load(self, connection: sa.Connection, table: str) -> None:
+        run_sql(connection, f"ANALYZE {table}")  # or the first query on it is planned without statistics
 
     def after_publish(self, warehouse: "Warehouse", tables: Sequence[sa.Table]) -> None:
         # Until the new date is in the statistics, the planner takes it for one row and joins by nested loops.

@@ -1,5 +1,7 @@
 """The little SQL that engines spell differently, as the templates need it."""
 
+# Not sqlglot: it writes date arithmetic that SQLite cannot run, such as `+ INTERVAL (n) DAY`.
+
 from dataclasses import dataclass
 
 

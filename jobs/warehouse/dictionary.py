@@ -1,7 +1,5 @@
 """The data dictionary in the forms that others read: comments, Markdown and dbt sources."""
 
-import json
-
 from .tables import Tables
 from .views import all_views
 
@@ -10,40 +8,33 @@ def descriptions(tables: Tables) -> list[tuple[str, str, str, dict[str, str]]]:
     """(TABLE or VIEW, name, meaning, the columns' meanings) for everything of ours."""
     views = [("VIEW", view.name, view.meaning, view.columns(tables)) for view in all_views()]
     return views + [
-        ("TABLE", table.name, str(table.comment), {column.name: str(column.comment) for column in table.c})
+        (
+            "TABLE",
+            str(table.name),
+            str(table.comment),
+            {str(column.name): str(column.comment) for column in table.c},
+        )
         for table in tables.metadata.tables.values()
     ]
 
 
 def as_markdown() -> str:
-    lines = [
-        "# Tables and views",
-        "",
-        "Printed by `churn dictionary`. Dashboards usually need only the views.",
-    ]
+    page = "# Tables and views\n\nPrinted by `churn dictionary`. Dashboards usually need only the views.\n"
     for kind, name, meaning, columns in descriptions(Tables(None, "text")):
-        lines += [
-            "",
-            f"## {name}{' (view)' * (kind == 'VIEW')}",
-            "",
-            meaning,
-            "",
-            "| column | meaning |",
-            "|---|---|",
-        ]
-        lines += [f"| `{column}` | {text} |" for column, text in columns.items()]
-    return "\n".join(lines) + "\n"
+        page += f"\n## {name}{' (view)' * (kind == 'VIEW')}\n\n{meaning}\n\n| column | meaning |\n|---|---|\n"
+        page += "".join(f"| `{column}` | {text} |\n" for column, text in columns.items())
+    return page
 
 
 def as_dbt_sources(schema: str | None) -> str:
-    """Text goes in as JSON strings, which are also YAML's."""
-    lines = ["version: 2", "sources:", "  - name: churn"]
-    lines += [
-        f"    schema: {json.dumps(schema) if schema else json.dumps('{{ target.schema }}')}",
-        "    tables:",
+    import yaml
+
+    def described(name: str, meaning: str, **more: object) -> dict[str, object]:
+        return {"name": name, "description": meaning, **more}
+
+    tables = [
+        described(name, meaning, columns=[described(*column) for column in columns.items()])
+        for _, name, meaning, columns in descriptions(Tables(None, "text"))
     ]
-    for _, name, meaning, columns in descriptions(Tables(None, "text")):
-        lines += [f"      - name: {name}", f"        description: {json.dumps(meaning)}", "        columns:"]
-        for column, text in columns.items():
-            lines += [f"          - name: {column}", f"            description: {json.dumps(text)}"]
-    return "\n".join(lines) + "\n"
+    source = {"name": "churn", "schema": schema or "{{ target.schema }}", "tables": tables}
+    return yaml.safe_dump({"version": 2, "sources": [source]}, sort_keys=False)

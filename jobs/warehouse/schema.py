@@ -12,7 +12,7 @@ from .dictionary import descriptions
 from .engines.generic import run_sql
 from .tables import FOR_BI, Tables
 from .types import ID_COLUMN_TYPES, IdType
-from .views import all_views
+from .views import DERIVED, TIER_LABELS, all_views
 
 VERSION_TABLE = "churn_schema_version"
 
@@ -60,7 +60,7 @@ def drop_tables(warehouse: Warehouse, tables: Tables) -> None:
 
 def our_names() -> set[str]:
     """The tables and views that the migrations make."""
-    return {name for _, name, _, _ in descriptions(Tables(None, "text"))}
+    return {*Tables(None, "text").metadata.tables, *(view.name for view in all_views())}
 
 
 def ensure_schema(connection: sa.Connection, schema: str | None) -> None:
@@ -86,7 +86,11 @@ def _layout(tables: Tables) -> str:
     """Changes whenever a release changes a migration, a view or a comment."""
     migrations = (files("churn_jobs.sql") / "migrations" / "versions").iterdir()
     revisions = sorted(path.name for path in migrations if path.name.endswith(".py"))
-    return hashlib.sha256(repr((revisions, all_views(), descriptions(tables))).encode()).hexdigest()[:32]
+    # Not `descriptions`: it parses the views, which is too slow for the start of every command.
+    comments = [item.comment for table in tables.metadata.tables.values() for item in (table, *table.c)]
+    return hashlib.sha256(
+        repr((revisions, all_views(), TIER_LABELS, DERIVED, comments)).encode()
+    ).hexdigest()[:32]
 
 
 def _migrate(warehouse: Warehouse, tables: Tables, project_name: str) -> None:

@@ -8,7 +8,10 @@ from importlib.resources import files
 from .tables import FOR_BI, Tables
 
 _TABLE = re.compile(r"\{(churn_\w+)\}")
-_DERIVED = {
+TIER_LABELS = (
+    "WHEN 'critical' THEN '4 critical' WHEN 'high' THEN '3 high' WHEN 'medium' THEN '2 medium' ELSE '1 low'"
+)
+DERIVED = {
     "tier_order": "1 for low up to 4 for critical, for sorting.",
     "tier_label": "The tier as 1 low, 2 medium, 3 high or 4 critical, so that legends and axes sort by risk.",
     "previous_probability": "The probability on the previous published date.",
@@ -28,7 +31,7 @@ _DERIVED = {
 
 @dataclass(frozen=True)
 class View:
-    """A file that starts with a comment, names tables in braces, and selects one column a line.
+    """A file that starts with a comment, and names tables in braces.
 
     A new column goes last: PostgreSQL replaces a view in place only if the old columns keep their places.
     """
@@ -41,21 +44,21 @@ class View:
         return self.text.partition("\n")[0].removeprefix("-- ") + f" {FOR_BI}"
 
     def select(self, qualify: Callable[[str], str]) -> str:
-        return _TABLE.sub(lambda table: qualify(table[1]), self.text.partition("\n")[2])
+        sql = self.text.partition("\n")[2].replace("{tier_labels}", TIER_LABELS)
+        return _TABLE.sub(lambda table: qualify(table[1]), sql)
 
     def columns(self, tables: Tables) -> dict[str, str]:
         """Each column with its meaning, which is that of the table's column where it is merely passed on."""
+        from sqlglot import exp, parse_one
+
+        query = parse_one(self.select(str), into=exp.Select)
         by_name = {table.name: table for table in tables.metadata.tables.values()}
-        aliases = {
-            alias: by_name[name] for name, alias in re.findall(_TABLE.pattern + r" AS (\w+)", self.text)
-        }
+        aliases = {table.alias: by_name[table.name] for table in query.find_all(exp.Table)}
         meanings = {}
-        for line in self.text.partition("\nFROM ")[0].splitlines():
-            if selected := re.fullmatch(r" {4}(?:\S.* AS |\w+\.)(\w+),?", line):
-                source = re.search(rf"(\w+)\.{selected[1]}\b", line)
-                meanings[selected[1]] = (
-                    str(aliases[source[1]].c[selected[1]].comment) if source else _DERIVED[selected[1]]
-                )
+        for selected in query.selects:
+            name = selected.output_name
+            source = next((column for column in selected.find_all(exp.Column) if column.name == name), None)
+            meanings[name] = str(aliases[source.table].c[name].comment) if source else DERIVED[name]
         return meanings
 
 

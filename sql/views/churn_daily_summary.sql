@@ -11,9 +11,7 @@ SELECT
     t.flagged,
     t.control,
     t.expected_profit,
-    CASE t.risk_tier
-        WHEN 'critical' THEN '4 critical' WHEN 'high' THEN '3 high' WHEN 'medium' THEN '2 medium' ELSE '1 low'
-    END AS tier_label,
+    CASE t.risk_tier {tier_labels} END AS tier_label,
     t.score_date = (SELECT MAX(score_date) FROM {churn_published}) AS is_current
 FROM {churn_tier_totals} AS t
 JOIN {churn_published} AS p ON p.score_date = t.score_date

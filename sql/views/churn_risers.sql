@@ -9,9 +9,7 @@ SELECT
     b.risk_tier AS previous_tier,
     b.score_date AS previous_date,
     s.model_version <> b.model_version AS model_changed,
-    CASE s.risk_tier
-        WHEN 'critical' THEN '4 critical' WHEN 'high' THEN '3 high' WHEN 'medium' THEN '2 medium' ELSE '1 low'
-    END AS tier_label,
+    CASE s.risk_tier {tier_labels} END AS tier_label,
     s.customer_value,
     s.contactable
 FROM {churn_scores} AS s

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 
 class DuckDB(FileDialect):
+    sqlglot_name = "duckdb"
     driver_remedy = "install this package's `duckdb` extra"
 
     def create_engine(self, url: sa.URL, connect_args: dict[str, Any]) -> sa.Engine:

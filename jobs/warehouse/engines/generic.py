@@ -16,13 +16,10 @@ if TYPE_CHECKING:
     from ..connection import Warehouse
 
 BATCH_CELLS = 1_000_000
-STANDARD_QUOTES = r"""'[^']*'|"[^"]*\""""
-BACKSLASH_QUOTES = r"""'(?:\\.|[^'\\])*'|"[^"]*\""""
 
 
 class Dialect:
-    comment_pattern = r"--[^\n]*|/\*.*?\*/"
-    quoted_pattern = STANDARD_QUOTES
+    sqlglot_name = ""
     driver_remedy = "install its SQLAlchemy dialect and driver"
     keeps_comments = False
     ddl_rolls_back = False

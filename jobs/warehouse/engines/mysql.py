@@ -4,12 +4,11 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from .generic import BACKSLASH_QUOTES, Dialect, run_sql
+from .generic import Dialect, run_sql
 
 
 class MySQL(Dialect):
-    comment_pattern = rf"{Dialect.comment_pattern}|#[^\n]*"
-    quoted_pattern = rf"{BACKSLASH_QUOTES}|`[^`]*`"
+    sqlglot_name = "mysql"
     driver_remedy = "install this package's `mysql` extra"
     # A publish must see the lease as its heartbeat left it. At REPEATABLE READ it would see an older one, and
     # innodb_snapshot_isolation would abort it.

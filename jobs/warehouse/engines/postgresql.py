@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import sqlalchemy as sa
 
 from ..locks import Lock
-from .generic import STANDARD_QUOTES, Dialect, batch_rows, run_sql
+from .generic import Dialect, batch_rows, run_sql
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -83,7 +83,7 @@ def _copied_lines(copy: Any) -> Iterator[Any]:
 
 
 class PostgreSQL(Dialect):
-    quoted_pattern = rf"[eE]'(?:\\.|''|[^'\\])*'|{STANDARD_QUOTES}|(?P<tag>\$\w*\$).*?(?P=tag)"
+    sqlglot_name = "postgres"
     keeps_comments = True
     ddl_rolls_back = True
     lock = AdvisoryLock

@@ -10,15 +10,14 @@ from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
-from .generic import BACKSLASH_QUOTES, Dialect, run_sql
+from .generic import Dialect, run_sql
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 
 class Snowflake(Dialect):
-    comment_pattern = rf"{Dialect.comment_pattern}|//[^\n]*"
-    quoted_pattern = rf"{BACKSLASH_QUOTES}|\$\$.*?\$\$"
+    sqlglot_name = "snowflake"
     driver_remedy = "install this package's `snowflake` extra"
 
     def bucket(self, column: str, buckets: int) -> str:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import sqlalchemy as sa
 
 from ...errors import UsageError
-from .generic import STANDARD_QUOTES, FileDialect, batches_from, run_sql
+from .generic import FileDialect, batches_from, run_sql
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class SQLite(FileDialect):
-    quoted_pattern = rf"{STANDARD_QUOTES}|`[^`]*`|\[[^\]]*\]"
+    sqlglot_name = "sqlite"
 
     def resolve(self, url: sa.URL, *, folder: Path, schema: str | None, create: bool) -> sa.URL:
         if schema:

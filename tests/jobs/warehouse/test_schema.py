@@ -95,6 +95,7 @@ def test_users_sql_runs_as_written(warehouse):
         ("SELEC 1", "refused sql/q.sql.*Correct the SQL"),
         ("SELECT * FROM nowhere", "nowhere"),
         ("SELECT 1; SELECT 2", "more than one statement"),
+        ("SELECT 'open", "not closed"),
         ("-- nothing", "is empty"),
         ("SELECT :as_of", "uses :as_of, but it is given :score_date"),
     ],

@@ -15,7 +15,7 @@ from .settings import Settings
 if TYPE_CHECKING:
     from apprise import Apprise
 
-# The scheduler names a file here. A run's failure goes into it instead of out, since a retry may mend it.
+# The scheduler names a file here. A run's failure goes into it and is not sent, since a retry may fix it.
 HOLD_VARIABLE = "CHURN_HELD_ALERT"
 
 _TITLES = {
@@ -27,7 +27,7 @@ _TITLES = {
 _MAX_LENGTH = 1_500
 _INVISIBLE = "\u200b"
 # Chat services act on @channel, on [label](link), and on ``` which would end our code block.
-_DEFUSED = str.maketrans({"@": f"@{_INVISIBLE}", "]": f"]{_INVISIBLE}", "`": "'"})
+_NO_MARKUP = str.maketrans({"@": f"@{_INVISIBLE}", "]": f"]{_INVISIBLE}", "`": "'"})
 # Apprise turns <!channel>, <at>name</at> and <link|label> into mentions and links, even when they are escaped.
 _NO_TAGS = str.maketrans("<>", "\u2039\u203a")
 
@@ -53,7 +53,7 @@ def _hold(message: str) -> bool:
 
 def _as_text(text: str) -> str:
     text = "".join(char if char.isprintable() or char == "\n" else " " for char in redact(text))
-    return (text if len(text) <= _MAX_LENGTH else f"{text[:_MAX_LENGTH]}...").translate(_DEFUSED)
+    return (text if len(text) <= _MAX_LENGTH else f"{text[:_MAX_LENGTH]}...").translate(_NO_MARKUP)
 
 
 def _send_to_all(settings: Settings, title: str, body: str) -> None:
@@ -71,7 +71,7 @@ def _send_to_all(settings: Settings, title: str, body: str) -> None:
         except Exception as error:  # its text may quote the URL, which is the secret
             problems[position] = type(error).__name__
 
-    # Daemon threads, because a socket's timeout bounds neither a name lookup nor a server that drips.
+    # Daemon threads, because a socket's timeout bounds neither a name lookup nor a server that answers slowly.
     senders = [
         threading.Thread(target=send, args=(position, url, _service(url)), daemon=True)
         for position, url in enumerate(settings.alerts.urls)

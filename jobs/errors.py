@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 
 class ChurnError(Exception):
-    """A failure that may pass by itself, such as a warehouse that is down. Worth retrying."""
+    """A transient failure, such as a warehouse that is down. Worth retrying."""
 
     exit_status = 1
 
@@ -33,7 +33,7 @@ _secrets: set[str] = set()
 _QUOTED_OR_NUMBER = re.compile(r"""(?<!\w)(["'].*|\d[\d.,-]{2,})""")
 _SECRET_NAME = re.compile(r"pass|pwd|secret|token|key|credential|auth|odbc", re.IGNORECASE)
 _PASSWORD_IN_URL = re.compile(r"(://[^:/@\s]*:)\S+@")
-# Drivers agree on little but the wording. The first match wins.
+# Drivers' error classes differ, so these match the message. The first match wins.
 _DATABASE_CAUSES: tuple[tuple[str, type[ChurnError], str], ...] = (
     (
         r"authentication failed|no password supplied|access denied for user|pg_hba|role .* does not exist"
@@ -103,7 +103,7 @@ def first_line(error: BaseException) -> str:
 
 
 def without_values(text: str) -> str:
-    """Libraries quote the value that they choked on, and that value may be a customer's."""
+    """Libraries quote the value that they failed on, and that value may be a customer's."""
     return _QUOTED_OR_NUMBER.sub("(value withheld)", text)
 
 

@@ -50,8 +50,8 @@ def run_schedule(project: Project, job_options: Sequence[str] = ()) -> None:
         while True:
             time.sleep(3600)
 
-    for impatient in (signal.SIGINT, signal.SIGTERM):  # a second signal must not orphan a job
-        signal.signal(impatient, lambda *_: None)
+    for number in (signal.SIGINT, signal.SIGTERM):  # a second signal must not leave a job running
+        signal.signal(number, lambda *_: None)
     stopping.set()
     if scheduler.running:
         scheduler.shutdown(wait=True)
@@ -61,16 +61,16 @@ def run_schedule(project: Project, job_options: Sequence[str] = ()) -> None:
 def build_scheduler(project: Project, launcher: Launcher) -> BackgroundScheduler:
     schedule, duties = project.settings.schedule, Duties(project, launcher)
     logging.getLogger("apscheduler").setLevel(logging.ERROR)
-    # An idle connection to a DuckDB file would shut out every other process, our own jobs included.
+    # An idle connection to a DuckDB file would block every other process, our own jobs included.
     sa.event.listen(project.warehouse.engine, "checkin", lambda _, pooled: pooled.close())
-    # A run that is late, or whose time comes while the last one is still retrying, waits its turn.
+    # A run that is late, or whose time comes while the last one is still retrying, waits for it.
     scheduler = BackgroundScheduler(
         timezone=dt.UTC, job_defaults={"misfire_grace_time": None, "coalesce": True, "max_instances": 2}
     )
 
     def add(name: str, duty: Callable[[], None], crontab: Crontab) -> None:
         scheduler.add_executor(ThreadPoolExecutor(1), name)
-        # Also once now, which makes up for a time that passed while no scheduler ran.
+        # Also once now, in case a run was due while no scheduler ran.
         scheduler.add_job(
             _alerting_on_error,
             Trigger(crontab),

@@ -25,7 +25,7 @@ spec:
         seccompProfile:
           type: RuntimeDefault
       containers:
-        # No liveness probe on `churn status`: a restart mends no stale scores, and would end a slow run.
+        # No liveness probe on `churn status`: a restart does not fix stale scores, and would end a slow run.
         - name: scheduler
           image: churn-scoring
           envFrom:

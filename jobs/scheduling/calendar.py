@@ -1,4 +1,4 @@
-"""Which score dates the schedule calls for. A run's date is the day it is due, in the schedule's zone."""
+"""Which score dates the schedule requires. A run's date is the day it is due, in the schedule's zone."""
 
 import datetime as dt
 

@@ -66,7 +66,7 @@ class Launcher:
 
 
 def churn_command(folder: Path, options: Sequence[str]) -> list[str]:
-    # -P keeps a file in the working folder from standing in for a module.
+    # -P keeps a file in the working folder from replacing a module.
     return [sys.executable, "-P", "-m", "churn_jobs", "--project", str(folder), *options]
 
 

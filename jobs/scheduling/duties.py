@@ -1,4 +1,4 @@
-"""What the scheduler does when a time comes. Each duty first looks whether it is still needed."""
+"""What the scheduler does when a time comes. Each duty first checks whether it is still needed."""
 
 import datetime as dt
 from functools import partial
@@ -49,13 +49,13 @@ class Duties:
         return self.project.query("snapshot").uses("score_date", self.project.warehouse.dialect)
 
     def _score_unless_done(self, day: dt.date, due: dt.date, looks_back: bool) -> Outcome:
-        # With a query that looks back, a later date scored by hand does not stand in for this one.
+        # With a query that looks back, a later date scored by hand does not replace this one.
         settled = records.settled_dates(self.project)
         if day in settled or (not looks_back and max(settled, default=dt.date.min) >= due):
             return Outcome()
         if max(settled, default=day) > day:
             return self._fill_gap(day)
-        if not looks_back and self.project.today() != day:  # the machine slept through a pause
+        if not looks_back and self.project.today() != day:  # the machine was suspended between attempts
             return Outcome(ChurnError.exit_status, "The day ended, and sql/snapshot.sql cannot look back.")
         return self._run("score", "--date", str(day), "--if-missing")
 
@@ -70,7 +70,7 @@ class Duties:
                 deadline=calendar.retry_deadline(self.schedule, now(), looks_back=True),
             )
             if outcome.exit_status in (ChurnError.exit_status, LockHeld.exit_status):
-                return  # the other dates would fare no better tonight
+                return  # the other dates would fail in the same way
             if outcome.exit_status:
                 self._given_up.add(day)
 

@@ -12,7 +12,7 @@ from .calendar import latest_due_date
 
 
 class Watchdog:
-    """Looks once for each date that falls due."""
+    """Checks each date once, when it is due."""
 
     def __init__(self, project: Project) -> None:
         self.project = project
@@ -26,7 +26,7 @@ class Watchdog:
         try:
             state = health(self.project)
         except Exception as error:
-            if self._unreadable == due:  # twice, so that a restart of the warehouse wakes nobody
+            if self._unreadable == due:  # twice, so that a restart of the warehouse sends no alert
                 self._report(due, f"Cannot tell whether {due} is published. {explain(error)}")
             self._unreadable = due
             return

@@ -45,10 +45,10 @@ def read_ids(batch: pa.Table, position: int, recorded: IdType) -> pa.Array:
     found = id_type_of(batch, position)
     ids = as_ids(column_at(batch, position), recorded)
     # SQLite lets a few blanks or words into an integer column, and they make its whole batch text.
-    has_strays = found == "text" and 0 < ids.null_count - batch.column(position).null_count <= max(
+    has_a_few_words = found == "text" and 0 < ids.null_count - batch.column(position).null_count <= max(
         len(ids) / 10, 1
     )
-    if not (same_type(found, recorded) or has_strays):
+    if not (same_type(found, recorded) or has_a_few_words):
         raise DataRefused(
             f"The id column {batch.column_names[position]!r} is now {found}, but our tables hold {recorded} ids. "
             "Cast it back in the query, or start new tables in another warehouse.schema."

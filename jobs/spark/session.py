@@ -23,7 +23,7 @@ NO_JAVA = (
     "Spark needs Java 17 or later. Install it (Debian, Ubuntu: `apt install default-jre-headless`; "
     "macOS: `brew install --cask temurin@21`), or point JAVA_HOME at it."
 )
-# A task has one core. Libraries that each start a thread per core would fight over them.
+# A task has one core. Libraries that each start a thread per core would compete for the cores.
 ONE_THREAD = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
@@ -61,7 +61,7 @@ class Spark:
     def start(self) -> "Future[SparkSession]":
         if self._starting is None:
             require_java()
-            import pyspark.sql  # noqa: F401 (two threads that import it at once can each see half of it)
+            import pyspark.sql  # noqa: F401 (two threads that import it at once can each see it incomplete)
 
             self._starting = self._background.submit(self._launch)
         return self._starting

@@ -2,7 +2,7 @@
 
 import datetime as dt
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class Warehouse:
-    """`folder` anchors a relative file name. A missing file is an error, unless `create` is set."""
+    """A relative file name starts at `folder`. A missing file is an error, unless `create` is set."""
 
     def __init__(
         self,
@@ -64,8 +64,13 @@ class Warehouse:
         Types may differ from batch to batch. The id column is read exactly, even if it is NUMERIC.
         """
         sql = query.render(self.dialect, **dates)
-        with self.engine.connect() as connection, _blaming(query.name):
-            yield from self.dialect.read(connection, sql, id_column)
+        with self.engine.connect() as connection:
+            try:
+                yield from self.dialect.read(connection, sql, id_column)
+            except Exception as error:
+                if explained := explain_database_error(error, query.name):
+                    raise explained from error
+                raise
 
     def stream_select(self, statement: sa.Select[*tuple[Any, ...]]) -> Iterator["pa.Table"]:
         """Stream a query on our own tables."""
@@ -94,16 +99,6 @@ class Warehouse:
         self.engine.dispose()
 
 
-@contextmanager
-def _blaming(name: str) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        if explained := explain_database_error(error, name):
-            raise explained from error
-        raise
-
-
 def _parse(url: str) -> sa.URL:
     try:
         parsed = sa.make_url(url.replace("postgres://", "postgresql://", 1))
@@ -114,7 +109,7 @@ def _parse(url: str) -> sa.URL:
             "The warehouse URL cannot be read. Write it like postgresql://user:password@host/database or "
             "sqlite:///warehouse.db, with any @ in the password as %40."
         )
-    if parsed.password not in (parsed.username, parsed.database):  # masking churn:churn would give it away
+    if parsed.password not in (parsed.username, parsed.database):  # masking churn:churn would reveal it
         keep_secret(parsed.password)
     keep_secrets(parsed.query)
     return parsed

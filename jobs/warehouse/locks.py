@@ -1,4 +1,4 @@
-"""One run of a job at a time, across hosts. Each engine picks the kind of lock that it can keep."""
+"""One run of a job at a time, across hosts. Each engine names the kind of lock that it supports."""
 
 import datetime as dt
 import threading

@@ -1,4 +1,4 @@
-"""A user's own table: its name, and writing it so that a failure never costs the one that was there."""
+"""A user's own table: its name, and writing it so that a failure leaves the old table as it was."""
 
 import uuid
 from collections.abc import Iterable
@@ -78,17 +78,9 @@ def write_table(
 ) -> None:
     with warehouse.transaction() as connection:
         ensure_schema(connection, name.schema)
-    write = _write_in_place if warehouse.dialect.ddl_rolls_back else _write_and_swap
-    write(warehouse, name, columns, batches, replace)
-
-
-def _write_in_place(
-    warehouse: Warehouse,
-    name: TableName,
-    columns: pa.Schema,
-    batches: Iterable[pa.RecordBatch],
-    replace: bool,
-) -> None:
+    if not warehouse.dialect.ddl_rolls_back:
+        _write_and_swap(warehouse, name, columns, batches, replace)
+        return
     table = define_table(name, columns)
     with warehouse.transaction() as connection:
         refuse_taken(connection, name, replace)

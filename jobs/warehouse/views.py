@@ -48,7 +48,7 @@ class View:
         return _TABLE.sub(lambda table: qualify(table[1]), sql)
 
     def columns(self, tables: Tables) -> dict[str, str]:
-        """Each column with its meaning, which is that of the table's column where it is merely passed on."""
+        """Each column with its meaning, which is that of the table's column of the same name, if any."""
         from sqlglot import exp, parse_one
 
         query = parse_one(self.select(str), into=exp.Select)

@@ -1,4 +1,4 @@
-"""DuckDB, which speaks Arrow itself."""
+"""DuckDB, which reads and writes Arrow itself."""
 
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any

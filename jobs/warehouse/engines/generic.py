@@ -52,7 +52,7 @@ class Dialect:
 
     def write(self, connection: sa.Connection, table: sa.Table, batches: Iterable["pa.RecordBatch"]) -> None:
         for batch in batches:
-            # Drivers build parameter names from column keys, and choke on some characters in them.
+            # Drivers build parameter names from column keys, and fail on some characters in them.
             keys = {f"c{position}": name for position, name in enumerate(batch.schema.names)}
             columns = (sa.Column(name, table.c[name].type, key=key) for key, name in keys.items())
             insert = sa.Table(table.name, sa.MetaData(), *columns, schema=table.schema).insert()
@@ -78,10 +78,10 @@ class Dialect:
         """Where deploy/ sets up a BI role, say which of our tables and views it may read."""
 
     def after_load(self, connection: sa.Connection, table: str) -> None:
-        """Upkeep in the transaction that filled a user's table."""
+        """Maintenance in the transaction that filled a user's table."""
 
     def after_publish(self, warehouse: "Warehouse", tables: Sequence[sa.Table]) -> None:
-        """Upkeep once a night is committed."""
+        """Maintenance once a night is committed."""
 
     def after_erasure(self, warehouse: "Warehouse") -> None:
         """Clear deleted rows out of the engine's own files, where that is ours to do."""

@@ -29,11 +29,11 @@ class AdvisoryLock(Lock):
     """
 
     def _acquire(self) -> bool:
-        # At this level, and with no bound parameters, the idle transaction does not hold back VACUUM.
+        # At this level, and with no bound parameters, the idle transaction does not delay VACUUM.
         connection = self.warehouse.engine.connect().execution_options(isolation_level="READ COMMITTED")
         schema = self.warehouse.schema or connection.scalar(sa.select(sa.func.current_schema()))
         self._key = zlib.crc32(f"{schema}.{self.name}".encode()) >> 1
-        # It idles for the whole run. Keepalives free the lock when its host vanishes.
+        # It idles for the whole run. Keepalives free the lock if its host goes down.
         run_sql(
             connection,
             "SELECT set_config(name, value, true) FROM pg_settings JOIN (VALUES "
@@ -157,7 +157,7 @@ class PostgreSQL(Dialect):
         run_sql(connection, f"ANALYZE {table}")  # or the first query on it is planned without statistics
 
     def after_publish(self, warehouse: "Warehouse", tables: Sequence[sa.Table]) -> None:
-        # Until the new date is in the statistics, the planner takes it for one row and joins by nested loops.
+        # Until the new date is in the statistics, the planner expects one row and joins by nested loops.
         with warehouse.transaction() as connection:
             for table in tables:
                 run_sql(connection, f"ANALYZE (SKIP_LOCKED) {warehouse.qualified(table.name)} (score_date)")

@@ -29,7 +29,7 @@ class SQLite(FileDialect):
         return super().resolve(url, folder=folder, schema=schema, create=create)
 
     def create_engine(self, url: sa.URL, connect_args: dict[str, Any]) -> sa.Engine:
-        # A publish shuts out every other writer, so they wait for it.
+        # A publish blocks every other writer, so they wait for it.
         engine = super().create_engine(url, {"timeout": 600, **connect_args})
         sa.event.listen(engine, "connect", _on_connect)
         sa.event.listen(engine, "begin", _on_begin)

@@ -69,8 +69,7 @@ def classify(values: pa.Array, max_digits: int = FLOAT_DIGITS) -> TextType:
     >>> classify(pa.array(["007", "12"])).kind
     'category'
     """
-    values = pc.utf8_trim_whitespace(values.drop_null())
-    values = values.filter(pc.invert(pc.is_in(pc.utf8_lower(values), pa.array(sorted(BLANKS)))))
+    values = without_blanks(pc.utf8_trim_whitespace(values.drop_null()))
     has_digit = pc.match_substring_regex(values, r"\d")
     figures, words = values.filter(has_digit), values.filter(pc.invert(has_digit))
     if len({fold(word) for word in words[:1000].to_pylist()}) > MAX_MARKERS:
@@ -95,6 +94,10 @@ def classify(values: pa.Array, max_digits: int = FLOAT_DIGITS) -> TextType:
             odd = map(fold, figures.filter(pc.is_null(readings[best[0]])).to_pylist())
             return TextType(kind, best[0], (*markers, *sorted(odd)), ambiguous, tuple(best))
     return TextType("category")
+
+
+def without_blanks(values: pa.Array) -> pa.Array:
+    return values.filter(pc.invert(pc.is_in(pc.utf8_lower(values), pa.array(sorted(BLANKS)))))
 
 
 def any_match(text: pa.Array, pattern: str) -> bool:

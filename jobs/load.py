@@ -12,7 +12,7 @@ import pyarrow as pa
 from .console import Progress, stage
 from .errors import UsageError
 from .files.names import MAX_NAME_BYTES
-from .files.reading import TypedFile, read_file
+from .files.reading import TypedFile
 from .files.source import Notes, ReadOptions
 from .project import connect
 from .scaffold.address import warehouse_settings
@@ -52,17 +52,17 @@ def load(
     name = TableName.parse(table)
     with (
         closing(connect(folder, warehouse_settings(folder, url), create=True)) as warehouse,
-        tempfile.TemporaryDirectory(prefix="churn-load-") as spool_folder,
+        tempfile.TemporaryDirectory(prefix="churn-load-") as copy_folder,
     ):
         _check_name(warehouse, name)
         folder.mkdir(parents=True, exist_ok=True)
         with warehouse.engine.connect() as connection:
             refuse_taken(connection, name, replace)  # now, and not after minutes of reading
         with stage("Reading") as progress:
-            file = read_file(path, options or ReadOptions(), Path(spool_folder), progress)
+            file = TypedFile(path, options or ReadOptions(), Path(copy_folder), progress)
         with stage("Loading") as progress:
             write_table(warehouse, name, file.schema, _counted(file, progress), replace=replace)
-        return Loaded(name, warehouse.label, file.spool.rows, file.schema, file.notes)
+        return Loaded(name, warehouse.label, file.rows, file.schema, file.notes)
 
 
 def _check_name(warehouse: Warehouse, name: TableName) -> None:
@@ -79,4 +79,4 @@ def _counted(file: TypedFile, progress: Progress) -> Iterator[pa.RecordBatch]:
     for batch in file.batches():
         yield batch
         done += batch.num_rows
-        progress(done, file.spool.rows, "rows")
+        progress(done, file.rows, "rows")

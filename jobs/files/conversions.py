@@ -10,6 +10,7 @@ from churn_models.frames import pad_decimals
 from churn_models.values import TIME, Kind, any_match, parse_dates, plain_numbers
 
 _WHOLE = r"^\+?(-?\d+)(\.0*)?$"
+_CLOCK = r"\d:\d"
 _TIMESTAMP = pa.timestamp("us")
 
 
@@ -19,7 +20,7 @@ class Conversion:
 
     kind: Kind
     notation: str
-    stored: pa.DataType
+    type: pa.DataType
 
     def __call__(self, column: pa.Array) -> pa.Array:
         encoded = column.dictionary_encode()
@@ -28,22 +29,26 @@ class Conversion:
     def _convert(self, text: pa.Array) -> pa.Array:
         if self.kind == "number":
             values = plain_numbers(text, self.notation)
-            if pa.types.is_integer(self.stored):
+            if pa.types.is_integer(self.type):
                 values = _digits(values)
-            elif pa.types.is_string(self.stored):
+            elif pa.types.is_string(self.type):
                 values = pad_decimals(values)
         else:
-            values = _moments(text, self.notation) if _has_times(text) else parse_dates(text, self.notation)
-        values = values.cast(self.stored)
-        return pc.coalesce(values, text) if pa.types.is_string(self.stored) else values
+            values = (
+                _timestamps(text, self.notation)
+                if any_match(text, _CLOCK)
+                else parse_dates(text, self.notation)
+            )
+        values = values.cast(self.type)
+        return pc.coalesce(values, text) if pa.types.is_string(self.type) else values
 
 
 def exact_type(values: pa.Array, kind: Kind, notation: str) -> pa.DataType | None:
     """The type that holds each of these numbers or dates as it is written, or None if there is none."""
     if kind == "date":
-        if not _has_times(values):
+        if not any_match(values, _CLOCK):
             return pa.date32()
-        lost = _moments(values, notation).null_count > parse_dates(values, notation).null_count
+        lost = _timestamps(values, notation).null_count > parse_dates(values, notation).null_count
         return None if lost else _TIMESTAMP
 
     numbers = plain_numbers(values, notation)
@@ -61,11 +66,7 @@ def _digits(numbers: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(numbers, _WHOLE, r"\1") if any_match(numbers, r"[.+]") else numbers
 
 
-def _has_times(text: pa.Array) -> bool:
-    return any_match(text, r"\d:\d")
-
-
-def _moments(text: pa.Array, order: str) -> pa.Array:
+def _timestamps(text: pa.Array, order: str) -> pa.Array:
     """Timestamps, in UTC where the text names a zone."""
     for zone in (None, "UTC"):
         try:
@@ -75,5 +76,5 @@ def _moments(text: pa.Array, order: str) -> pa.Array:
     parts = pc.extract_regex(text, rf"^(?P<day>.*?)(?P<time>{TIME.replace('(', '(?:')})")
     days = parse_dates(pc.struct_field(parts, "day"), order).cast(pa.string())
     written = pc.binary_join_element_wise(days, pc.struct_field(parts, "time"), "")
-    moments = pd.to_datetime(written.to_pandas(), format="mixed", utc=True, errors="coerce")
-    return pa.array(moments).cast(_TIMESTAMP, safe=False)
+    timestamps = pd.to_datetime(written.to_pandas(), format="mixed", utc=True, errors="coerce")
+    return pa.array(timestamps).cast(_TIMESTAMP, safe=False)

@@ -2,7 +2,6 @@
 
 import itertools
 import re
-from collections import deque
 from collections.abc import Iterator
 
 import numpy as np
@@ -11,18 +10,21 @@ import pyarrow.compute as pc
 
 from ..errors import DataRefused, UsageError
 from ..warehouse.engines.generic import batch_rows
-from .header import filled, find_header, refuse_second_header, row_at
-from .source import Notes, ReadOptions, Row, Source, refuse_many_columns
+from .header import filled, find_header, refuse_second_header
+from .source import Notes, NumberedRow, RawFile, ReadOptions, refuse_many_columns
 
 _HEAD_ROWS = 60
 _BATCH_CHARACTERS = 20_000_000
 _TOTAL = re.compile(r"((grand|sub) ?)?(totals?|totale|sum|summe|gesamt)\s*:?", re.IGNORECASE)
 
 
-def read_grid(rows: Iterator[Row], options: ReadOptions, notes: Notes, *, writes_points: bool) -> Source:
+def read_grid(rows: Iterator[NumberedRow], options: ReadOptions, notes: Notes) -> RawFile:
     rows = (row for row in rows if any(map(str.strip, row[1])))
     if options.footer_rows:
-        rows = _without_last(rows, options.footer_rows)
+        behind, ahead = itertools.tee(rows)
+        rows = (
+            row for _, row in zip(itertools.islice(ahead, options.footer_rows, None), behind, strict=False)
+        )
     head = []
     for row in itertools.islice(rows, _HEAD_ROWS + (options.header_row or 0)):
         refuse_many_columns(len(row[1]))
@@ -34,28 +36,21 @@ def read_grid(rows: Iterator[Row], options: ReadOptions, notes: Notes, *, writes
         line, names = find_header(head)
         if line != head[0][0]:
             notes.append(f"Line {line} is the header; what stands above it was skipped (--header-row).")
-    elif options.header_row:
-        line, names = row_at(head, options.header_row)
+    elif line := options.header_row:
+        if not (names := dict(head).get(line, [])):
+            raise DataRefused(f"Line {line} is empty, or is not in the file. Check --header-row.")
     else:
-        line, names = 0, [f"column_{number}" for number, _ in enumerate(head[-1][1], 1)]
+        names = [f"column_{number}" for number, _ in enumerate(head[-1][1], 1)]
     if options.data_row is None:
         refuse_second_header([row for row in head if row[0] > line])
 
     first_line = max(line + 1, options.data_row or 0)
     body = itertools.dropwhile(lambda row: row[0] < first_line, itertools.chain(head, rows))
-    batches = _batches(body, names, notes, check_total=options.footer_rows is None)
-    return Source(names, batches, untyped=range(len(names)), writes_points=writes_points)
-
-
-def _without_last(rows: Iterator[Row], count: int) -> Iterator[Row]:
-    held = deque(itertools.islice(rows, count))
-    for row in rows:
-        held.append(row)
-        yield held.popleft()
+    return RawFile(names, _batches(body, names, options, notes), untyped=range(len(names)))
 
 
 def _batches(
-    body: Iterator[Row], names: list[str], notes: Notes, check_total: bool
+    body: Iterator[NumberedRow], names: list[str], options: ReadOptions, notes: Notes
 ) -> Iterator[list[pa.Array]]:
     width, repeats, characters = len(names), 0, 0
     size = batch_rows(width) * width
@@ -65,12 +60,12 @@ def _batches(
         if row == names:
             repeats += 1
             continue
-        cells += row if len(row) == width else _fitted(line, row, names)
+        cells += row if len(row) == width else _at_header_width(line, row, names)
         characters += len("".join(row))
         if len(cells) >= size or characters >= _BATCH_CHARACTERS:
             yield _columns(cells, width)
             cells, characters = [], 0
-    if check_total and line and _TOTAL.fullmatch(next(filter(None, map(str.strip, row)))):
+    if options.footer_rows is None and line and _TOTAL.fullmatch(next(filter(None, map(str.strip, row)))):
         raise UsageError(
             f"Line {line:,}, the last, looks like a row of totals. "
             "Leave it out with --footer-rows 1, or keep it with --footer-rows 0."
@@ -81,7 +76,7 @@ def _batches(
         yield _columns(cells, width)
 
 
-def _fitted(line: int, row: list[str], names: list[str]) -> list[str]:
+def _at_header_width(line: int, row: list[str], names: list[str]) -> list[str]:
     """Only trailing separators may make a row longer or shorter than the header."""
     if filled(row[len(names) :]) or filled(names[len(row) :]):
         raise DataRefused(

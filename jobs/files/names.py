@@ -1,5 +1,6 @@
 """Column names that every warehouse accepts and tells apart."""
 
+import itertools
 import re
 import unicodedata
 
@@ -7,38 +8,22 @@ from churn_models.frames import fold
 
 from .source import Notes
 
-MAX_NAME_BYTES = 63  # PostgreSQL cuts longer names without a word
+MAX_NAME_BYTES = 63  # PostgreSQL silently cuts longer names
 
 
 def distinct_names(written: dict[int, str], notes: Notes) -> dict[int, str]:
-    """By position. A name that is usable as it stands is never taken by one that had to change."""
-    tidy = {position: _tidy(name) for position, name in written.items()}
-    names: dict[int, str] = {}
-    taken: set[str] = set()
-    for position in sorted(tidy, key=lambda position: not 0 < len(tidy[position].encode()) <= MAX_NAME_BYTES):
-        wanted = tidy[position] or f"column_{position + 1}"
-        name, copy = _cut(wanted, ""), 1
-        while fold(name) in taken:
-            copy += 1
-            name = _cut(wanted, f"_{copy}")
-        taken.add(fold(name))
-        names[position] = name
-        if name != tidy[position]:
-            notes.append(f"Column {position + 1} {_fault(tidy[position])}, so it is named {name!r}.")
-    return dict(sorted(names.items()))
-
-
-def _tidy(name: str) -> str:
-    return re.sub(r"[\s\x00-\x1f]+", " ", unicodedata.normalize("NFC", name)).strip()
-
-
-def _cut(name: str, suffix: str) -> str:
-    return name.encode()[: MAX_NAME_BYTES - len(suffix)].decode(errors="ignore").rstrip() + suffix
-
-
-def _fault(name: str) -> str:
-    if not name:
-        return "has no name"
-    if len(name.encode()) > MAX_NAME_BYTES:
-        return f"has a name longer than {MAX_NAME_BYTES} bytes"
-    return "repeats an earlier name"
+    """By position. Names that need no change are given out first."""
+    tidy = {at: re.sub(r"[\s\x00-\x1f]+", " ", name).strip() for at, name in written.items()}
+    tidy = {at: unicodedata.normalize("NFC", name) for at, name in tidy.items()}
+    names, taken = dict(tidy), set()
+    for at in sorted(tidy, key=lambda at: not 0 < len(tidy[at].encode()) <= MAX_NAME_BYTES):
+        wanted = (tidy[at] or f"column_{at + 1}").encode()
+        for suffix in itertools.chain([""], (f"_{copy}" for copy in itertools.count(2))):
+            names[at] = wanted[: MAX_NAME_BYTES - len(suffix)].decode(errors="ignore").rstrip() + suffix
+            if fold(names[at]) not in taken:
+                break
+        taken.add(fold(names[at]))
+        if names[at] != tidy[at]:
+            fault = "too long a name" if len(wanted) > MAX_NAME_BYTES else "no name of its own"
+            notes.append(f"Column {at + 1} has {fault}, so it is named {names[at]!r}.")
+    return names

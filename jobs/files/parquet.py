@@ -12,17 +12,17 @@ from churn_models.frames import as_text, plain
 
 from ..errors import DataRefused
 from ..warehouse.engines.generic import batch_rows
-from .source import Source, refuse_long_text, refuse_many_columns
+from .source import RawFile, refuse_long_text, refuse_many_columns
 from .unpacking import unpack
 
 _BATCH_ROWS = 10_000  # so that a column of the longest values allowed fits in memory
 
 
-def read_parquet(path: Path) -> Source:
+def read_parquet(path: Path) -> RawFile:
     parts = unpack(_schema_then_batches, path)
     schema = next(parts)
-    wide = {position for position, kind in enumerate(schema.types) if _is_wide(kind)}
-    return Source(schema.names, parts, untyped=wide, stored_as_numbers=wide)
+    large = {position for position, kind in enumerate(schema.types) if _may_exceed_64_bits(kind)}
+    return RawFile(schema.names, parts, untyped=large, stored_as_numbers=large)
 
 
 def _schema_then_batches(path: Path) -> Iterator[pa.Schema | list[pa.Array]]:
@@ -42,15 +42,15 @@ def _schema_then_batches(path: Path) -> Iterator[pa.Schema | list[pa.Array]]:
         raise DataRefused(f"{path.name} cannot be read as Parquet ({error}). Export it again.") from None
 
 
-def _is_wide(kind: pa.DataType) -> bool:
-    """Numbers that may not fit in 64 bits. Their digits decide how they are stored."""
+def _may_exceed_64_bits(kind: pa.DataType) -> bool:
+    """Such numbers are read as text, and their digits decide how they are stored."""
     return bool(pa.types.is_decimal(kind) or pa.types.is_uint64(kind))
 
 
 def _storable(array: pa.Array) -> pa.Array:
     array = plain(array)
     kind = array.type
-    if _is_wide(kind):
+    if _may_exceed_64_bits(kind):
         return as_text(array)
     if pa.types.is_integer(kind):
         return array.cast(pa.int64())

@@ -1,4 +1,4 @@
-"""What every kind of file is read into, and the options that settle what a file leaves open."""
+"""What every kind of file is read into, the options for reading it, and its limits."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -9,10 +9,8 @@ import pyarrow.compute as pc
 from ..errors import DataRefused
 from ..limits import MAX_COLUMNS, MAX_TEXT_LENGTH
 
-# What the summary should tell the user: anything skipped, renamed or decided for them.
-Notes = list[str]
-# A row's cells, after its line number in the file.
-Row = tuple[int, list[str]]
+Notes = list[str]  # for the summary: anything that was skipped, renamed or decided for the user
+NumberedRow = tuple[int, list[str]]  # the line on which a row starts, and its cells
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,18 +26,12 @@ class ReadOptions:
 
 
 @dataclass(frozen=True)
-class Source:
-    """`untyped` are the positions of the text columns whose type is still to be found.
-
-    `stored_as_numbers` are those of them whose numbers were not text in the file. It is final after the last
-    batch. `writes_points` says that the format itself suggests that 1.234 is a little more than one.
-    """
-
+class RawFile:
     names: list[str]
     batches: Iterator[list[pa.Array]]
-    untyped: Collection[int]
-    stored_as_numbers: Collection[int] = ()
-    writes_points: bool = False
+    untyped: Collection[int]  # the text columns whose type is still to be found
+    stored_as_numbers: Collection[int] = ()  # of those, the ones that the file did not hold as text
+    comma_separated: bool = False
 
 
 def refuse_many_columns(count: int) -> None:

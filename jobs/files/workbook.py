@@ -12,13 +12,13 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 from ..errors import DataRefused, UsageError
 from ..limits import MAX_COLUMNS
 from .grid import read_grid
-from .source import Notes, ReadOptions, Source, refuse_many_columns
+from .source import Notes, RawFile, ReadOptions, refuse_many_columns
 from .unpacking import unpack
 
 _HAS_MARK = re.compile(r"\d[.,]\d").search
 
 
-def read_workbook(path: Path, options: ReadOptions, notes: Notes) -> Source:
+def read_workbook(path: Path, options: ReadOptions, notes: Notes) -> RawFile:
     stored_as_numbers = set(range(MAX_COLUMNS))
 
     def rows() -> Iterator[list[str]]:
@@ -26,7 +26,7 @@ def read_workbook(path: Path, options: ReadOptions, notes: Notes) -> Source:
             stored_as_numbers.difference_update(with_written_numbers)
             yield from block
 
-    source = read_grid(enumerate(rows(), 1), options, notes, writes_points=False)
+    source = read_grid(enumerate(rows(), 1), options, notes)
     return replace(source, stored_as_numbers=stored_as_numbers)
 
 

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from churn_jobs.errors import DataRefused, UsageError
-from churn_jobs.files.reading import read_file
+from churn_jobs.files.reading import TypedFile
 from churn_jobs.files.source import ReadOptions
 
 CLEAN = 'id,name,joined,spend\n007,"Müller, A",2024-01-25,1234.5\n7,Bo,2024-03-02,-2.25\n8,Cy,2024-03-04,\n'
@@ -30,7 +30,7 @@ def read(tmp_path):
         path = tmp_path / name
         if content is not None:
             path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        file = read_file(path, ReadOptions(**options), tmp_path, lambda *_, **__: None)
+        file = TypedFile(path, ReadOptions(**options), tmp_path, lambda *_, **__: None)
         return pa.Table.from_batches(file.batches()).to_pydict(), " ".join(file.notes)
 
     return read
@@ -68,6 +68,12 @@ def test_the_same_values_however_the_file_was_saved(read, content):
     assert read(content)[0] == VALUES
 
 
+def test_the_separator_is_found_in_the_widest_file_allowed(read):
+    names = [f"c{number}" for number in range(1000)]
+    table, _ = read(";".join(names) + "\n" + ("1;" * 999 + "1\n") * 120)
+    assert list(table) == names
+
+
 def test_a_compressed_file(read):
     assert read(gzip.compress(CLEAN.encode()), "file.csv.gz")[0] == VALUES
 
@@ -83,7 +89,7 @@ def test_a_compressed_file(read):
         (GERMAN.replace(";\n", ";NA\n").replace(";", "   "), "delimiter", "aligned"),
     ],
 )
-def test_a_doubt_names_the_option_that_settles_it(read, content, option, value):
+def test_an_ambiguous_file_names_the_option_that_settles_it(read, content, option, value):
     with pytest.raises(UsageError, match=f"--{option.replace('_', '-')}"):
         read(content)
     assert read(content, **{option: value})[0] == VALUES

@@ -54,4 +54,5 @@ def _open(path: Path, options: ReadOptions, notes: Notes) -> RawFile:
 
 def _without_nul(column: pa.Array) -> pa.Array:
     """PostgreSQL cannot store the NUL character."""
-    return pc.replace_substring(column, "\0", "") if pa.types.is_string(column.type) else column
+    has_nul = pa.types.is_string(column.type) and b"\0" in bytes(column.buffers()[2] or b"")  # a fast search
+    return pc.replace_substring(column, "\0", "") if has_nul else column

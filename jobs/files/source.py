@@ -41,7 +41,11 @@ def refuse_many_columns(count: int) -> None:
 
 def refuse_long_text(names: list[str], columns: list[pa.Array], rows_before: int = 0) -> None:
     for name, column in zip(names, columns, strict=True):
-        if pa.types.is_string(column.type):
+        # Bytes are faster to count, and no text has more characters than bytes.
+        if (
+            pa.types.is_string(column.type)
+            and (pc.max(pc.binary_length(column)).as_py() or 0) > MAX_TEXT_LENGTH
+        ):
             row = pc.index(pc.greater(pc.utf8_length(column), MAX_TEXT_LENGTH), True).as_py()
             if row >= 0:
                 raise DataRefused(

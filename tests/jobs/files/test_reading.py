@@ -74,6 +74,10 @@ def test_the_separator_is_found_in_the_widest_file_allowed(read):
     assert list(table) == names
 
 
+def test_nul_characters_are_dropped(column):
+    assert column("a\0b", "c", delimiter=";")[0] == ["ab", "c"]
+
+
 def test_a_compressed_file(read):
     assert read(gzip.compress(CLEAN.encode()), "file.csv.gz")[0] == VALUES
 

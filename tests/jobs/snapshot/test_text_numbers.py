@@ -79,3 +79,9 @@ def test_training_reads_what_load_stored_as_text(tmp_path, mark, meaning):
     churn(tmp_path, "load", tmp_path / "f.csv", "--table", "t", "--decimal", mark)
     stored = read(write_project(tmp_path, f"sqlite:///{tmp_path}/warehouse.db"), "SELECT worth FROM t")
     np.testing.assert_array_equal(Encoder().fit(stored).transform(stored)[:, 0], [meaning, 987, np.nan])
+
+
+def test_executors_decide_the_mark_too(project):
+    put_values(project, worth())
+    reconfigure(project, retention={"customer_value": "worth"}, spark={"extract_partitions": 2})
+    assert "'worth' holds text like 1.234" in churn(project.folder, "score", "--date", DAY, status=3)

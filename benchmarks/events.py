@@ -11,15 +11,15 @@ import tempfile
 from pathlib import Path
 
 import pandas as pd
-import sqlalchemy as sa
 from sklearn.metrics import roc_auc_score
 
-from churn_jobs.init import init
-from churn_jobs.load import load
+from churn_jobs.monitoring.performance import SCORE_COLUMNS
 from churn_jobs.project import Project
 from churn_jobs.retrain import retrain
-from churn_jobs.scaffold.plan import Request
 from churn_jobs.score import score
+from churn_jobs.setup.init import init
+from churn_jobs.setup.load import load
+from churn_jobs.setup.plan import Request
 from churn_models.frames import stack
 from churn_models.metrics import paired_auc_difference
 
@@ -38,14 +38,10 @@ def scores_and_outcomes(data: Path, folder: Path, **model: int) -> pd.DataFrame:
 
 
 def _night(project: Project, date: dt.date) -> pd.DataFrame:
-    warehouse, scores = project.warehouse, project.tables.scores
+    queries = (project.queries.stream(name, score_date=date) for name in ("snapshot", "outcomes"))
     scored, snapshot, outcomes = (
         stack(list(batches)).to_pandas().set_index("customer_id")
-        for batches in (
-            warehouse.stream_select(sa.select(scores).where(scores.c.score_date == date)),
-            warehouse.stream(project.query("snapshot"), score_date=date),
-            warehouse.stream(project.query("outcomes"), score_date=date),
-        )
+        for batches in (project.store.nights.scores(date, SCORE_COLUMNS), *queries)
     )
     return scored.join(snapshot.recency_days).join(outcomes.churned).reset_index()
 

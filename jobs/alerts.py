@@ -5,11 +5,13 @@ import logging
 import os
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .console import log
-from .errors import redact
+from .errors import DataRefused, LockHeld, explain, redact
 from .settings import Settings
 
 if TYPE_CHECKING:
@@ -30,6 +32,21 @@ _INVISIBLE = "\u200b"
 _NO_MARKUP = str.maketrans({"@": f"@{_INVISIBLE}", "]": f"]{_INVISIBLE}", "`": "'"})
 # Apprise turns <!channel>, <at>name</at> and <link|label> into mentions and links, even when they are escaped.
 _NO_TAGS = str.maketrans("<>", "\u2039\u203a")
+
+
+@contextmanager
+def alerting(settings: Settings, job: str) -> Iterator[None]:
+    """Send an alert if the block fails, even before it could reach the warehouse."""
+    try:
+        yield
+    except LockHeld:
+        raise
+    except (Exception, KeyboardInterrupt) as error:
+        failure = explain(error)
+        notify(
+            settings, "refused" if isinstance(failure, DataRefused) else "failure", f"churn {job}: {failure}"
+        )
+        raise
 
 
 def notify(settings: Settings, event: str, message: str) -> None:

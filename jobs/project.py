@@ -1,4 +1,4 @@
-"""A user's project: its folder, settings, SQL and warehouse."""
+"""A user's project: its folder, settings, queries, warehouse and store."""
 
 import datetime as dt
 import json
@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Self
 from zoneinfo import ZoneInfo
 
-from .errors import UsageError, keep_secret, keep_secrets, redact
+from .errors import keep_secret, keep_secrets, redact
 from .settings import SETTINGS_FILE, Settings, WarehouseSettings, read_settings
+from .sources.queries import Queries
+from .store import Store
+from .store.model_files import ModelFiles
+from .store.schema import open_tables
 from .warehouse.connection import Warehouse
-from .warehouse.queries import Query
-from .warehouse.schema import open_tables
-from .warehouse.tables import Tables
 
 
 def connect(folder: Path, settings: WarehouseSettings, *, create: bool = False) -> Warehouse:
@@ -45,33 +46,28 @@ class Project:
         return connect(self.folder, self.settings.warehouse)
 
     @cached_property
-    def tables(self) -> Tables:
+    def queries(self) -> Queries:
+        return Queries(self.folder, self.warehouse, self.settings.data.id)
+
+    @cached_property
+    def store(self) -> Store:
         """Our tables, upgraded if need be. They exist from the first retrain on."""
-        return open_tables(self.warehouse, self.settings.name)
+        name, models = self.settings.name, self.settings.model.store
+        files = ModelFiles(models if "://" in models else str(self.path(models)))
+        return Store(open_tables(self.warehouse, name), files, name=name, settings_json=self._settings_json())
+
+    def close(self) -> None:
+        if "warehouse" in vars(self):
+            self.warehouse.close()
 
     def path(self, name: str) -> Path:
         return self.folder / Path(name).expanduser()
-
-    def optional_query(self, name: str) -> Query | None:
-        path = self.folder / "sql" / f"{name}.sql"
-        if not path.exists():
-            return None
-        try:
-            return Query(f"sql/{name}.sql", path.read_text("utf-8-sig"))
-        except UnicodeDecodeError:
-            raise UsageError(f"{path} is not UTF-8. Save it as UTF-8.") from None
-
-    def query(self, name: str) -> Query:
-        query = self.optional_query(name)
-        if query is None:
-            raise UsageError(f"There is no sql/{name}.sql in {self.folder}. `churn init` writes one.")
-        return query
 
     def today(self) -> dt.date:
         """The date in the schedule's time zone, so that every host agrees on it."""
         return dt.datetime.now(ZoneInfo(self.settings.schedule.timezone)).date()
 
-    def settings_for_audit(self) -> str:
+    def _settings_json(self) -> str:
         """The settings as JSON. Free-form options keep their names only, since any could hold a secret."""
         settings = self.settings.model_dump(mode="json", by_alias=True)
         settings["warehouse"]["url"] = self.warehouse.label

@@ -6,9 +6,10 @@ from pathlib import Path
 import sqlalchemy as sa
 import tomli_w
 
-from churn_jobs.load import load
 from churn_jobs.project import Project
 from churn_jobs.retrain import retrain
+from churn_jobs.setup.load import load
+from churn_jobs.store.database import Database
 from churn_jobs.warehouse.engines.generic import run_sql
 
 # Real customers' categories, with new ids and with every number redrawn, so that no two rows are alike.
@@ -105,6 +106,6 @@ class Bench:
 def _nightly_tables(project: Project) -> list[sa.Table]:
     return [
         table
-        for table in project.tables.metadata.tables.values()
+        for table in Database(project.warehouse, project.store.id_type).tables.values()
         if "score_date" in table.primary_key.columns
     ]

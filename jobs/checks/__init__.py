@@ -1,1 +1,1 @@
-"""Great Expectations: the learned suite, the user's own, and those on the night and its scores."""
+"""The checks, run by Great Expectations, and the column profiles that drift also uses."""

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from churn_models.columns import Column
 from churn_models.frames import distinct
 
-from .engine import Expectation
+from .validation import Expectation
 
 # The top 16 bits of a float32 are a logarithmic scale, true to within 1%, with the negatives in its upper half.
 _BUCKETS = 1 << 16
@@ -36,7 +36,7 @@ class Aggregates:
                 nonzero = encoded[np.abs(encoded) > 0].astype(np.float32)
             self.magnitudes += np.bincount(nonzero.view(np.uint32) >> 16, minlength=_BUCKETS)
 
-    def stand_in(self, expectation: Expectation) -> tuple[pd.Series, int]:
+    def summary_values(self, expectation: Expectation) -> tuple[pd.Series, int]:
         """A few values on which a table-level expectation gives the whole column's answer, and the rows behind it."""
         condition = expectation["kwargs"].get("row_condition")
         if not condition:

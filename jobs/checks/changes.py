@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+
+from churn_models.arrays import Floats
 
 CHANGES_FILE = "changes.json"
 LEAST_CUSTOMERS = 30
@@ -44,7 +45,7 @@ RULES = {
 SCORE_MEASURES = ("score_correlation", "score_level", "score_jumps")
 
 
-def log_odds(probabilities: Any) -> NDArray[np.float64]:
+def log_odds(probabilities: Any) -> Floats:
     bounded = np.clip(np.asarray(probabilities, float), 1e-9, 1 - 1e-9)
     return np.asarray(np.log(bounded / (1 - bounded)))
 
@@ -55,7 +56,7 @@ def customer_changes(shared: int, most_shared: float, gap_days: int) -> Iterator
         yield Change("same_customers", max(1 - shared / most_shared, 0), gap_days, round(most_shared))
 
 
-def score_changes(before: NDArray[np.float64], after: NDArray[np.float64], gap_days: int) -> Iterator[Change]:
+def score_changes(before: Floats, after: Floats, gap_days: int) -> Iterator[Change]:
     """Between one model's probabilities for the same customers."""
     if len(before) < LEAST_CUSTOMERS:
         return

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from .. import registry
 from ..project import Project
-from .engine import as_suite, built_in_suite, context, name_of
-from .learning import SUITE_FILE
-from .own_suite import read_own_suite
+from ..store.records import Check, Run
+from .learn_suite import SUITE_FILE
+from .user_suite import read_user_suite
+from .validation import as_suite, built_in_suite, context, name_of
 
 # Great Expectations escapes some text, and reads the rest as HTML, Markdown or a $template. So while it
 # renders, each special character in users' text is replaced by a musical symbol, and afterwards by its entity.
@@ -18,7 +18,7 @@ _ENTITIES = {symbol: f"&#{special};" for special, symbol in _SYMBOLS.items()}
 _SYNTAX = {"$PARAMETER", "<", "<=", ">", ">="}  # its own words, which it must still be able to read
 
 
-def write_data_docs(project: Project, run: Any, checks: Sequence[Any], path: Path) -> None:
+def write_data_docs(project: Project, run: Run, checks: Sequence[Check], path: Path) -> None:
     from great_expectations.core import (
         ExpectationSuiteValidationResult,
         ExpectationValidationResult,
@@ -28,9 +28,15 @@ def write_data_docs(project: Project, run: Any, checks: Sequence[Any], path: Pat
     from great_expectations.render.view.view import DefaultJinjaPageView
 
     context()
-    learned = registry.load(project, registry.find(project, run.model_version)).attachments[SUITE_FILE]
-    known = [*json.loads(learned)["expectations"], *built_in_suite("night"), *built_in_suite("scores")]
-    definitions = {(name_of(item), item["type"]): item for item in [*known, *read_own_suite(project)]}
+    registry = project.store.registry
+    learned = registry.files.load(registry.find(run.model_version)).attachments[SUITE_FILE]
+    known = [
+        *json.loads(learned)["expectations"],
+        *built_in_suite("night"),
+        *built_in_suite("changes"),
+        *built_in_suite("scores"),
+    ]
+    definitions = {(name_of(item), item["type"]): item for item in [*known, *read_user_suite(project.folder)]}
     results = []
     for check in checks:
         unknown = {"type": "expect_column_to_exist", "kwargs": {"column": check.column or check.check_name}}

@@ -80,4 +80,6 @@ def project_folder() -> Path:
 def open_project() -> "Project":
     from ..project import Project
 
-    return Project.open(project_folder())
+    project = Project.open(project_folder())
+    click.get_current_context().call_on_close(project.close)
+    return project

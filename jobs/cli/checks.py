@@ -19,9 +19,7 @@ def checks() -> None:
 @click.option("--all", "everything", is_flag=True, help="Those that passed, too.")
 def list_checks(run_id: str | None, everything: bool) -> None:
     """Show the checks that failed in a run, the latest by default."""
-    from ..checks.records import checks_of
-
-    run, rows = checks_of(open_project(), run_id)
+    run, rows = open_project().store.checks.of_run(run_id)
     passed = sum(row.success for row in rows)
     say(f"Run {run.run_id} ({run.job}, {run.score_date}): {passed} of {len(rows)} checks passed.")
     shown = [
@@ -43,22 +41,19 @@ def list_checks(run_id: str | None, everything: bool) -> None:
 @click.option("--until", type=Day(), help="The last score date to cover. Default: until the next promotion.")
 def accept(names: tuple[str, ...], reason: str, until: dt.date | None) -> None:
     """Let the named checks fail without stopping the run."""
-    from ..checks import acceptance
-
     project = open_project()
     for name in names:
-        acceptance.accept(project, name, reason=reason, until=until)
+        project.store.checks.accept(name, reason=reason, until=until)
         say(f"{name} is accepted until {until or 'the next promotion'}.")
 
 
 @checks.command()
 def suite() -> None:
     """Print the champion's learned suite, as Great Expectations JSON."""
-    from .. import registry
-    from ..checks.learning import SUITE_FILE
+    from ..checks.learn_suite import SUITE_FILE
 
-    project = open_project()
-    print(registry.load(project, registry.find(project, None)).attachments[SUITE_FILE])
+    registry = open_project().store.registry
+    print(registry.files.load(registry.find()).attachments[SUITE_FILE])
 
 
 @checks.command()
@@ -71,11 +66,10 @@ def suite() -> None:
 def docs(run_id: str | None, output: Path | None) -> None:
     """Write Great Expectations' Data Docs for a run, the latest by default."""
     from ..checks.data_docs import write_data_docs
-    from ..checks.records import checks_of
 
     project = open_project()
     path = output or project.path("data-docs.html")
-    write_data_docs(project, *checks_of(project, run_id), path)
+    write_data_docs(project, *project.store.checks.of_run(run_id), path)
     say(f"Wrote {path}")
 
 

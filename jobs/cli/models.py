@@ -1,7 +1,6 @@
 """retrain and models."""
 
 import datetime as dt
-import json
 from typing import Literal
 
 import click
@@ -21,7 +20,7 @@ from .base import Command, Day, Group, open_project
 def retrain(
     as_of: dt.date | None, preset: Literal["default", "paper"] | None, no_promote: bool, champion_lost: bool
 ) -> None:
-    """Train both models, and promote them if they earn it."""
+    """Train both models, and promote them if they are not worse than the champion."""
     project = open_project()
     from .. import retrain as job
 
@@ -38,8 +37,8 @@ def models() -> None:
 @models.command("list")
 def list_models() -> None:
     """Show every version, with its held-out figures."""
-    project = open_project()
-    table = project.tables.models
+    from ..store.records import Model
+
     headers = {
         "model_version": "Version",
         "status": "Status",
@@ -50,21 +49,18 @@ def list_models() -> None:
         "auc": "AUC",
         "brier": "Brier",
     }
-    select = (
-        table.select().with_only_columns(*(table.c[name] for name in headers)).order_by(table.c.model_version)
-    )
-    show_table(list(headers.values()), project.warehouse.rows(select))
+    rows = ([getattr(model, name) for name in headers] for model in open_project().store.find(Model))
+    show_table(list(headers.values()), rows)
 
 
 @models.command()
 @click.argument("version", type=int, required=False)
 def card(version: int | None) -> None:
     """Print a version's model card, the champion's by default."""
-    from .. import registry
-    from ..training.card import card_markdown
+    from ..monitoring.model_card import card_markdown
 
-    model = registry.find(open_project(), version)
-    say(card_markdown(json.loads(model.card)))
+    model = open_project().store.registry.find(version)
+    say(card_markdown(model.read_card()))
     say(f"Version {model.model_version} is {model.status}. {model.verdict}")
 
 
@@ -73,9 +69,7 @@ def card(version: int | None) -> None:
 @click.option("--reason", default="Promoted by hand.", help="Kept in churn_model_events.")
 def promote(version: int, reason: str) -> None:
     """Make VERSION the champion, from the next run on."""
-    from .. import registry
-
-    registry.promote(open_project(), version, reason)
+    open_project().store.registry.promote(version, reason)
     say(f"Version {version} is the champion.")
 
 
@@ -83,9 +77,7 @@ def promote(version: int, reason: str) -> None:
 @click.option("--reason", default="Rolled back by hand.", help="Kept in churn_model_events.")
 def rollback(reason: str) -> None:
     """Bring back the previous champion."""
-    from .. import registry
-
-    version = registry.rollback(open_project(), reason)
+    version = open_project().store.registry.rollback(reason)
     say(f"Version {version} is the champion again. `churn score` replaces the latest scores with its own.")
 
 

@@ -60,7 +60,7 @@ def score(
 def validate(date: dt.date | None) -> None:
     """Run the checks alone. Publishes nothing."""
     project = open_project()
-    from .. import validate as job
+    from ..score import validate as job
 
     result = job.validate(project, date)
     failed = sum(not check.success for check in result.checks)
@@ -79,9 +79,9 @@ def validate(date: dt.date | None) -> None:
 @click.confirmation_option(prompt="Delete this date's scores and flags?")
 def unpublish(date: dt.date, uncontacted: bool) -> None:
     """Delete a date that was scored by mistake."""
-    from .. import nights
+    from ..score import publishing
 
-    nights.unpublish(open_project(), date, contacted=not uncontacted)
+    publishing.unpublish(open_project(), date, contacted=not uncontacted)
     say(f"{date} is no longer published.")
 
 

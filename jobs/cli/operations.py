@@ -38,7 +38,7 @@ def report(output: Path | None) -> None:
 @click.option("--json", "as_json", is_flag=True, help="For a probe.")
 def status(as_json: bool) -> None:
     """Show the job's health. Exits 1 if the scores are stale."""
-    from ..status import health
+    from ..monitoring.status import health
 
     found = health(open_project())
     if as_json:
@@ -55,7 +55,7 @@ def status(as_json: bool) -> None:
 @click.option("--schema", help="For dbt: the schema that holds the tables.")
 def dictionary(style: str, schema: str | None) -> None:
     """Print the data dictionary, as Markdown or as dbt's sources.yml."""
-    from ..warehouse.dictionary import as_dbt_sources, as_markdown
+    from ..store.dictionary import as_dbt_sources, as_markdown
 
     print(as_dbt_sources(schema) if style == "dbt" else as_markdown(), end="")
 

@@ -34,8 +34,8 @@ _url_option = click.option(
 @click.option("--footer-rows", type=click.IntRange(0), metavar="N", help="Rows to leave out at the end.")
 def load_command(file: Path, table: str, url: str | None, replace: bool, **options: Any) -> None:
     """Put a CSV, Parquet or Excel file into the warehouse."""
-    from ..files.source import ReadOptions
-    from ..load import load
+    from ..setup.files.source import ReadOptions
+    from ..setup.load import load
 
     loaded = load(project_folder(), file, table, url=url, replace=replace, options=ReadOptions(**options))
     say("\n".join(loaded.summary()))
@@ -72,8 +72,8 @@ def init_command(url: str | None, schema: str | None, name: str | None, force: b
     Events:                --event-time COL [--amount COL]
     Subscriptions:         --start COL --end COL [--amount COL] [--feature COL]...
     """
-    from ..init import init
-    from ..scaffold.plan import Request
+    from ..setup.init import init
+    from ..setup.plan import Request
 
     say("\n".join(init(project_folder(), Request(**request), url=url, schema=schema, name=name, force=force)))
 
@@ -90,7 +90,7 @@ def init_command(url: str | None, schema: str | None, name: str | None, force: b
 @click.option("--url", metavar="URL", help="The warehouse to fill. Default: a SQLite file in DIR.")
 def demo_command(folder: Path, customers: int, url: str | None) -> None:
     """Try it all on simulated subscribers, in DIR (default: churn-demo)."""
-    from ..demo.run import run_demo
+    from .demo import run_demo
 
     run_demo((project_folder() / folder.expanduser()).resolve(), customers=customers, url=url)
 

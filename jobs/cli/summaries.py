@@ -2,23 +2,24 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ..console import say, show_table
 
 if TYPE_CHECKING:
+    from ..monitoring.status import Health
     from ..project import Project
     from ..retrain import Retrained
-    from ..score import Night
-    from ..status import Health
+    from ..score import ScoredNight
+    from ..store.records import Flag, Score
 
 
 def show_rejected(rejected: Mapping[str, int]) -> None:
     for reason, count in rejected.items():
-        say(f"  {count:,} set aside in churn_rejected: {reason}")
+        say(f"  {count:,} rejected, and listed in churn_rejected: {reason}")
 
 
-def show_night(night: "Night") -> None:
+def show_night(night: "ScoredNight") -> None:
     say(
         f"Published {night.date}: {night.rows_scored:,} of {night.rows_read:,} rows scored by model "
         f"{night.model_version}, {night.statuses.get('flagged', 0):,} flagged (run {night.run_id})."
@@ -45,9 +46,11 @@ def show_night(night: "Night") -> None:
 
 
 def show_riskiest(project: "Project", count: int = 10) -> None:
-    from ..customers import riskiest_flagged
+    from ..store.records import Flag
 
-    if rows := riskiest_flagged(project, count):
+    night = project.store.nights.latest()
+    tonight = {"score_date": night and night.score_date, "retention_flag": True}
+    if rows := project.store.find(Flag, order_by="-churn_probability priority", limit=count, **tonight):
         say(f"\nThe riskiest of the customers flagged on {rows[0].score_date}:")
         show_table(
             ["Customer", "Risk", "Why"],
@@ -55,30 +58,27 @@ def show_riskiest(project: "Project", count: int = 10) -> None:
         )
 
 
-def show_customer(nights: Sequence[Any]) -> None:
-    show_table(
-        ["Date", "Risk", "Percentile", "Tier", "Model", "Status", "Why"],
-        [
-            (
-                row.score_date,
-                f"{row.churn_probability:.1%}",
-                f"{row.risk_percentile:.1f}",
-                row.risk_tier,
-                row.model_version,
-                row.status or "not flagged",
-                _reasons(row),
-            )
-            for row in nights
-        ],
+def show_customer(nights: Sequence[tuple["Score", "Flag | None"]]) -> None:
+    rows = (
+        (
+            score.score_date,
+            f"{score.churn_probability:.1%}",
+            f"{score.risk_percentile:.1f}",
+            score.risk_tier,
+            score.model_version,
+            *((flag.status, _reasons(flag)) if flag else ("not flagged", "")),
+        )
+        for score, flag in nights
     )
+    show_table(["Date", "Risk", "Percentile", "Tier", "Model", "Status", "Why"], rows)
 
 
-def _reasons(row: Any) -> str:
-    return "; ".join(filter(None, (row.reason_1, row.reason_2, row.reason_3)))
+def _reasons(flag: "Flag") -> str:
+    return "; ".join(filter(None, (flag.reason_1, flag.reason_2, flag.reason_3)))
 
 
 def show_retrained(retrained: "Retrained") -> None:
-    from ..training.card import MODELS, campaign_notes, interval
+    from ..monitoring.model_card import MODELS, campaign_notes, interval
 
     card = retrained.card
     say(f"Trained version {retrained.version} on {card['rows']:,} rows and {len(card['columns'])} columns.")

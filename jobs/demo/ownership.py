@@ -8,8 +8,8 @@ import sqlalchemy as sa
 
 from ..errors import UsageError
 from ..settings import SETTINGS_FILE
+from ..store.schema import NoTables, drop_tables, open_tables
 from ..warehouse.connection import Warehouse
-from ..warehouse.schema import NoTables, drop_tables, open_tables
 from ..warehouse.user_tables import TableName
 
 NAME = "Demo (simulated data)"
@@ -34,7 +34,7 @@ def clear_earlier_demo(folder: Path, warehouse: Warehouse, columns: list[str]) -
     if present is not None and [column["name"] for column in present] != columns:
         raise UsageError(f"{warehouse.label} has a table {TABLE} that is not the demo's. Give another --url.")
     with suppress(NoTables):
-        drop_tables(warehouse, open_tables(warehouse, NAME))  # another project's tables are refused here
+        drop_tables(open_tables(warehouse, NAME))  # another project's tables are refused here
     shutil.rmtree(folder / "models", ignore_errors=True)
     if not (folder / SETTINGS_FILE).exists():  # so that a demo stopped from here on can run again
         (folder / SETTINGS_FILE).write_text(HEADING, "utf-8")

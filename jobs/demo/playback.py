@@ -8,14 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-import sqlalchemy as sa
-
-from ..init import init
 from ..project import Project
-from ..scaffold.plan import Request
-from ..scaffold.project_files import PROJECT_FILES
-from ..scaffold.spelling import spelling_for
 from ..settings import DEFAULT_URL, SETTINGS_FILE, read_settings
+from ..setup.init import init
+from ..setup.plan import Request
+from ..setup.project_files import PROJECT_FILES
+from ..setup.spelling import spelling_for
+from ..store.records import Flag
 from ..warehouse.connection import Warehouse
 from ..warehouse.user_tables import define_table, write_table
 from .ownership import HEADING, NAME, TABLE, clear_earlier_demo, refuse_foreign_folder
@@ -93,11 +92,8 @@ class Playback:
             self.advance_to(following)
 
     def _flagged(self) -> list[str]:
-        flags = self.project.tables.flags.c
-        tonight = sa.select(flags.customer_id).where(
-            flags.score_date == self.simulation.today, flags.status == "flagged"
-        )
-        return [row.customer_id for row in self.project.warehouse.rows(tonight)]
+        flags = self.project.store.find(Flag, score_date=self.simulation.today, status="flagged")
+        return [str(flag.customer_id) for flag in flags]
 
 
 def _settings(scenario: Scenario) -> Sections:

@@ -1,1 +1,1 @@
-"""Monitoring: drift each night; realised performance and the campaign's effect as labels mature."""
+"""Drift each night; realised performance and the campaign's effect as labels mature; and the job's health."""

@@ -1,133 +1,88 @@
 """Finds out who really churned, for each published date whose horizon has passed."""
 
 import datetime as dt
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
-import sqlalchemy as sa
-
-from churn_models.frames import column_at
-from churn_models.values import as_dates
 
 from ..project import Project
 from ..retention.campaign import Treatments
-from ..snapshot.ids import read_ids
-from ..snapshot.labels import LabelCensus, read_labels
-from ..snapshot.source import newest_loaded, require_columns
-from ..staging import scratch_database
-from ..warehouse.queries import Query
-from .effect import measure_effects, record_member_outcomes
-from .performance import measure_performance
+from ..snapshot.labels import LabelReader, end_of_data, is_mature
+from ..snapshot.scratch import open_scratch
+from ..store.records import Model, Night, Performance, Segment
+from .effect import measure_effects
+from .performance import SCORE_COLUMNS, measure_performance
 
-GRACE = dt.timedelta(14)  # how long to wait for labels that are late
+LATE_LABEL_DAYS = 14  # how long to wait for labels that are late
+# Rows that disagree about a customer count as churn.
+_OUTCOMES = "SELECT customer_id, bool_or(churned) AS churned FROM labels WHERE day IS NOT DISTINCT FROM $day GROUP BY 1"
 
 
-def evaluate_matured(project: Project, tonight: dt.date, parent: Path) -> None:
-    matured, known_through = _matured(project, tonight)
+def measure_outcomes(project: Project, tonight: dt.date, folder: Path) -> None:
+    store, has_own_query = project.store, project.queries.has("outcomes")
+    matured, data_ends = _matured(project, tonight)
     if not matured:
         return
-    treatments, own_query = Treatments(project), project.optional_query("outcomes")
-    with scratch_database(parent) as (_, database):
-        if own_query is None:
-            days = {_label_date(project, night) for night in matured}
-            _load(database, _labels(project, project.query("training"), days, as_of=known_through))
-        for night in matured:
-            day = None if own_query else _label_date(project, night)
-            if own_query:
-                _load(database, _labels(project, own_query, {None}, score_date=night.score_date))
-            # Rows that disagree about a customer count as churn.
-            outcomes = database.sql(
-                "SELECT customer_id, bool_or(churned) AS churned FROM labels "
-                "WHERE day IS NOT DISTINCT FROM ? GROUP BY customer_id",
-                params=[day],
-            ).to_arrow_table()
-            overdue = known_through > night.score_date + dt.timedelta(night.horizon_days) + GRACE
-            if outcomes.num_rows >= night.customers / 2 or overdue:
-                _evaluate(project, night, outcomes, treatments)
-    measure_effects(project)
+    by_date, treatments = bool(project.settings.data.date) and not has_own_query, Treatments(store.contacts)
+    with open_scratch(folder) as scratch:
+        if not has_own_query:
+            days = [night.snapshot_date for night, _ in matured] if by_date else None
+            labels = scratch.table(_labels(project, "training", days, as_of=data_ends))
+        for night, model in matured:
+            if has_own_query:
+                labels = scratch.table(_labels(project, "outcomes", None, score_date=night.score_date))
+            outcomes = scratch.query(
+                _OUTCOMES, labels=labels, day=night.snapshot_date if by_date else None
+            ).arrow()
+            is_overdue = (data_ends - night.score_date).days > (model.horizon_days or 0) + LATE_LABEL_DAYS
+            if outcomes.num_rows >= night.customers / 2 or is_overdue:
+                _record(project, night, model, outcomes, treatments)
+    measure_effects(store.contacts)
 
 
-def _matured(project: Project, tonight: dt.date) -> tuple[Sequence[Any], dt.date]:
-    """Nights whose whole horizon lies within the data loaded so far, and the date that this data reaches."""
-    published, models = project.tables.published, project.tables.models
-    nights = project.warehouse.rows(
-        sa.select(published, models.c.horizon_days, models.c.labels_through, models.c.threshold)
-        .join(models, models.c.model_version == published.c.model_version)
-        .where(
-            sa.not_(published.c.evaluated),
-            published.c.score_date <= tonight,
-            models.c.horizon_days.is_not(None),
-        )
-        .order_by(published.c.score_date)
-    )
-
-    def closes(night: Any) -> dt.date:
-        start: dt.date = night.data_date or night.score_date
-        return start + dt.timedelta(night.horizon_days)
-
-    if not any(closes(night) <= tonight for night in nights):
+def _matured(project: Project, tonight: dt.date) -> tuple[list[tuple[Night, Model]], dt.date]:
+    """Nights whose whole horizon lies within the data loaded so far, and the day on which that data ends."""
+    waiting = [night for night in project.store.find(Night, evaluated=False) if night.score_date <= tonight]
+    versions = {night.model_version for night in waiting}
+    models = {version: project.store.registry.find(version) for version in versions}
+    horizons = {night: horizon for night in waiting if (horizon := models[night.model_version].horizon_days)}
+    if not any(is_mature(night.snapshot_date, horizon, tonight) for night, horizon in horizons.items()):
         return [], tonight
-    known_through = min(tonight, newest_loaded(project, tonight) or nights[-1].data_date or project.today())
-    nights = [night for night in nights if closes(night) <= known_through]
-    if not (project.settings.data.date or project.optional_query("outcomes")):
-        # An undated label says who has left by now, which fits a night only as its horizon ends.
-        nights = [night for night in nights if project.today() <= closes(night) + GRACE]
-    return nights, known_through
+    data_ends = end_of_data(project.queries, tonight, waiting[-1].data_date or project.today())
+    # An undated label says who has left by now, which fits a night only as its horizon ends.
+    is_undated = not (project.settings.data.date or project.queries.has("outcomes"))
+    return [
+        (night, models[night.model_version])
+        for night, horizon in horizons.items()
+        if is_mature(night.snapshot_date, horizon, data_ends)
+        and not (is_undated and (project.today() - night.snapshot_date).days > horizon + LATE_LABEL_DAYS)
+    ], data_ends
 
 
-def _label_date(project: Project, night: Any) -> dt.date | None:
-    return (night.data_date or night.score_date) if project.settings.data.date else None
-
-
-def _labels(
-    project: Project, query: Query, days: set[dt.date | None], **dates: dt.date
-) -> Iterator[pa.Table]:
-    """The known labels on the given days; {None} takes every row, as undated."""
-    data = project.settings.data
-    date_column = None if days == {None} else data.date
-    named = {
-        data.id: "data.id",
-        data.label: "data.label",
-        **({date_column: "data.date"} if date_column else {}),
-    }
-    census = LabelCensus(data)
-    for batch in project.warehouse.stream(query, id_column=data.id, **dates):
-        positions = require_columns(batch, query.name, named)
-        census.add(column_at(batch, positions[data.label]))
-        day = as_dates(column_at(batch, positions[date_column]) if date_column else pa.nulls(batch.num_rows))
-        labels = pa.table(
-            {
-                "customer_id": read_ids(batch, positions[data.id], project.tables.id_type),
-                "churned": read_labels(column_at(batch, positions[data.label]), data.positive),
-                "day": day,
-            }
+def _labels(project: Project, query: str, days: list[dt.date] | None, **dates: dt.date) -> Iterator[pa.Table]:
+    """The known labels on the given days, or else on every row."""
+    reader = LabelReader(project.settings.data, project.store.id_type, f"sql/{query}.sql", dated=bool(days))
+    known = pc.field("customer_id").is_valid() & pc.field("churned").is_valid()
+    for batch in project.queries.stream(query, **dates):
+        yield pa.table(reader.read(batch)._asdict()).filter(
+            known & pc.field("day").isin(days) if days else known
         )
-        usable = pc.and_(pc.is_valid(labels["customer_id"]), pc.is_valid(labels["churned"]))
-        yield labels.filter(pc.and_(usable, pc.is_in(day, pa.array(days, pa.date32()))))
-    if len(census.counts) > 1:  # on one date, nobody need have left
-        census.verify()
+    if len(reader.counts) > 1:  # on one date, it may be that nobody left
+        reader.verify()
 
 
-def _load(database: duckdb.DuckDBPyConnection, batches: Iterable[pa.Table]) -> None:
-    database.execute("DROP TABLE IF EXISTS labels")
-    for number, batch in enumerate(batches):
-        relation = database.from_arrow(batch)
-        (relation.insert_into if number else relation.create)("labels")
+def _record(project: Project, night: Night, model: Model, outcomes: pa.Table, treatments: Treatments) -> None:
+    def with_outcomes(rows: pa.Table) -> pa.Table:
+        places = pc.index_in(rows["customer_id"], outcomes["customer_id"].cast(rows["customer_id"].type))
+        return rows.append_column("churned", outcomes["churned"].take(places))
 
-
-def _evaluate(project: Project, night: Any, outcomes: pa.Table, treatments: Treatments) -> None:
-    published = project.tables.published
-    # A model that has seen these outcomes would only be marking its own homework.
-    unseen = night.labels_through <= (night.data_date or night.score_date)
-    writes = [measure_performance(project, night, outcomes, treatments)] if unseen else []
-    writes.append(record_member_outcomes(project, night, outcomes))
-    with project.warehouse.transaction() as connection:
-        for write in writes:
-            write(connection)
-        connection.execute(
-            published.update().where(published.c.score_date == night.score_date).values(evaluated=True)
-        )
+    store, date = project.store, night.score_date
+    figures: tuple[list[Performance], list[Segment]] = [], []
+    if model.labels_through <= night.snapshot_date:  # or else it was trained on these outcomes
+        # With dates, a label in the snapshot is the outcome itself.
+        only = {} if project.settings.data.date else {"already_churned": False}
+        scored = with_outcomes(pa.concat_tables(store.nights.scores(date, SCORE_COLUMNS, **only)))
+        figures = measure_performance(store, night, model, scored, treatments)
+    store.nights.record_outcomes(date, *figures, with_outcomes(store.contacts.members(entered_on=date)))

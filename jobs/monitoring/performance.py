@@ -2,75 +2,65 @@
 
 import datetime as dt
 import json
-from collections.abc import Callable
-from typing import Any
+from collections import defaultdict
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
-import sqlalchemy as sa
-from numpy.typing import NDArray
 
-from churn_models.arrays import sigmoid
+from churn_models.arrays import Floats, sigmoid
 from churn_models.bundle import OUTPUTS
 from churn_models.calibration import Curve
-from churn_models.frames import column_at, stack
+from churn_models.frames import column_at
 from churn_models.metrics import point_metrics
 
 from ..checks.changes import log_odds
-from ..project import Project
 from ..retention.campaign import Treatments
 from ..retention.uncontrolled import contacted_between
-from ..snapshot.ids import as_ids
+from ..store import Store
+from ..store.records import Model, Night, Performance, Segment
 
-Write = Callable[[sa.Connection], None]
-METRICS = ("auc", "top_decile_lift", "brier", "calibration_error")
+SCORE_COLUMNS = " ".join(["customer_id", *OUTPUTS.values(), "segments"])
 LEAST_OF_EACH_CLASS, CALIBRATION_ROWS = 10, 500_000
 
 
-def measure_performance(project: Project, night: Any, outcomes: pa.Table, treatments: Treatments) -> Write:
-    """Reads now, and returns the step that writes, so that the transaction stays short."""
-    tables, date = project.tables, night.score_date
-    rows = _scored_outcomes(project, night, outcomes, treatments)
-    rows, contacted = rows[~rows.contacted], rows[rows.contacted]
-    figures = []
-    for model, column in OUTPUTS.items() if len(rows) else ():
-        metrics = point_metrics(rows.churned, rows[column], threshold=night.threshold, weights=rows.weight)
-        figures.append(
-            {
-                "score_date": date,
-                "model": model,
-                "model_version": night.model_version,
-                "customers": len(rows),
-                "churners": int(rows.churned.sum()),
-                **{name: None if np.isnan(metrics[name]) else metrics[name] for name in METRICS},
-                "predicted_rate": float(np.average(rows[column], weights=rows.weight)),
-                "churn_rate": float(np.average(rows.churned, weights=rows.weight)),
-                "expected_auc": _expected_auc(rows[column].to_numpy(), rows.weight.to_numpy()),
-                "contacted": len(contacted),
-                "contacted_churners": int(contacted.churned.sum()),
-                "contacted_expected_churners": _expected_churners(rows, contacted, column),
-            }
+def measure_performance(
+    store: Store, night: Night, model: Model, scored: pa.Table, treatments: Treatments
+) -> tuple[list[Performance], list[Segment]]:
+    """`scored` has the `SCORE_COLUMNS` and `churned`, which is null where it is not known."""
+    ids, date, horizon = column_at(scored, 0), night.score_date, model.horizon_days or 1
+    weights = treatments.weights(ids, np.full(len(ids), night.snapshot_date, "datetime64[D]"), horizon)
+    # Only contacts up to this night. A later flag depends on what the customer did next, and so on the outcome.
+    was_contacted = contacted_between(store, ids, date - dt.timedelta(horizon - 1), date)
+    known = np.asarray(scored["churned"].is_valid()) & (weights > 0)
+    rows = scored.drop_columns("customer_id").filter(known).to_pandas(strings_to_categorical=True)
+    rows["weight"] = weights[known]
+    rows, contacted = rows[~was_contacted[known]], rows[was_contacted[known]]
+
+    def performance(name: str, column: str) -> Performance:
+        metrics = point_metrics(rows.churned, rows[column], threshold=model.threshold, weights=rows.weight)
+        return Performance(
+            score_date=date,
+            model=name,
+            model_version=night.model_version,
+            customers=len(rows),
+            churners=int(rows.churned.sum()),
+            auc=None if np.isnan(metrics["auc"]) else metrics["auc"],
+            top_decile_lift=None if np.isnan(metrics["top_decile_lift"]) else metrics["top_decile_lift"],
+            brier=metrics["brier"],
+            calibration_error=metrics["calibration_error"],
+            predicted_rate=float(np.average(rows[column], weights=rows.weight)),
+            churn_rate=float(np.average(rows.churned, weights=rows.weight)),
+            expected_auc=_expected_auc(rows[column].to_numpy(), rows.weight.to_numpy()),
+            contacted=len(contacted),
+            contacted_churners=int(contacted.churned.sum()),
+            contacted_expected_churners=_expected_churners(rows, contacted, column),
         )
-    by_segment = _by_segment(rows)
 
-    def write(connection: sa.Connection) -> None:
-        if figures:
-            connection.execute(tables.performance.delete().filter_by(score_date=date))
-            connection.execute(tables.performance.insert(), figures)
-        if by_segment:
-            segments = tables.segments
-            same = (
-                segments.c.segment == sa.bindparam("name"),
-                segments.c.segment_value == sa.bindparam("level"),
-            )
-            connection.execute(segments.update().where(segments.c.score_date == date, *same), by_segment)
-
-    return write
+    return [performance(*output) for output in OUTPUTS.items() if len(rows)], _by_segment(rows)
 
 
-def _expected_auc(probabilities: NDArray[np.float64], weights: NDArray[np.float64]) -> float:
+def _expected_auc(probabilities: Floats, weights: Floats) -> float:
     """Each customer counts as a churner by their probability, and as a stayer by the rest."""
     shares = np.concatenate([weights * probabilities, weights * (1 - probabilities)])
     labels = np.repeat([1, 0], len(probabilities))
@@ -86,46 +76,14 @@ def _expected_churners(untreated: pd.DataFrame, contacted: pd.DataFrame, column:
     return float(sigmoid(curve.logits(log_odds(contacted[column]))).sum())
 
 
-def _scored_outcomes(
-    project: Project, night: Any, outcomes: pa.Table, treatments: Treatments
-) -> pd.DataFrame:
-    scores, names = project.tables.scores, ["customer_id", *OUTPUTS.values(), "segments"]
-    select = sa.select(*(scores.c[name] for name in names)).where(scores.c.score_date == night.score_date)
-    if not project.settings.data.date:  # with dates, a label in the snapshot is the outcome itself
-        select = select.where(sa.not_(scores.c.already_churned))
-    table = stack(list(project.warehouse.stream_select(select))).rename_columns(names)
-    ids = as_ids(column_at(table, 0), project.tables.id_type)
-    churned = outcomes["churned"].take(pc.index_in(ids, outcomes["customer_id"].cast(ids.type)))
-    start = np.full(len(ids), night.data_date or night.score_date, "datetime64[D]")
-    weights = pa.array(treatments.weights(ids, start, night.horizon_days))
-    # Only contacts up to this night. A later flag depends on what the customer did next, and so on the outcome.
-    first = night.score_date - dt.timedelta(night.horizon_days - 1)
-    table = table.append_column(
-        "contacted", pa.array(contacted_between(project, ids, first, night.score_date))
-    )
-    table = (
-        table.drop_columns("customer_id").append_column("churned", churned).append_column("weight", weights)
-    )
-    return table.filter(pc.and_(pc.is_valid(churned), pc.greater(weights, 0))).to_pandas(
-        strings_to_categorical=True
-    )
-
-
-def _by_segment(rows: pd.DataFrame) -> list[dict[str, Any]]:
-    weighted = (
-        rows[["churn_probability", "churned"]]
-        .astype(float)
-        .mul(rows.weight, axis=0)
-        .assign(weight=rows.weight)
-    )
-    totals: dict[tuple[str, str], Any] = {}
-    combinations = weighted.groupby(rows.segments, observed=True).sum()
+def _by_segment(rows: pd.DataFrame) -> list[Segment]:
+    weighted = rows[["churn_probability", "churned"]].astype(float).mul(rows.weight, axis=0)
+    combinations = weighted.assign(weight=rows.weight).groupby(rows.segments, observed=True).sum()
+    totals: defaultdict[tuple[str, str], Floats] = defaultdict(lambda: np.zeros(3))
     for combination, sums in zip(combinations.index, combinations.to_numpy(), strict=True):
         for key in json.loads(combination).items():
-            totals[key] = totals.get(key, 0) + sums
+            totals[key] += sums
     return [
-        {"name": name, "level": level, "predicted_rate": predicted / weight, "churn_rate": churned / weight}
-        for (name, level), (predicted, churned, weight) in (
-            (key, sums.tolist()) for key, sums in totals.items()
-        )
+        Segment(segment=name, segment_value=value, predicted_rate=risk / weight, churn_rate=churned / weight)
+        for (name, value), (risk, churned, weight) in ((key, sums.tolist()) for key, sums in totals.items())
     ]

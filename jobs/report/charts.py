@@ -5,9 +5,9 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import accumulate
-from typing import Any
 
-from .aggregates import RISK_BINS
+from ..store.records import Effect
+from ..store.summaries import RISK_BINS
 from .facts import TIERS, Facts
 from .formats import compact, number, percent
 from .plot import Axis, Bar, Plot, Point, Series
@@ -99,7 +99,7 @@ def calibration(facts: Facts) -> Plot | None:
     return Plot("Observed churn against predicted", "Predicted churn", both, both, series)
 
 
-def effect_axis(campaign: Any) -> Axis:
+def effect_axis(campaign: Effect) -> Axis:
     return Axis.covering((campaign.effect_low, campaign.effect_high), lambda share: compact(share * 100))
 
 

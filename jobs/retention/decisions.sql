@@ -1,6 +1,5 @@
 -- Runs in DuckDB, on the staged scores. One row per customer who is at risk or worth contacting.
-CREATE TABLE decisions AS
-WITH at_risk AS (
+WITH candidates AS (
     SELECT
         * EXCLUDE (coattention_probability, focal_probability),
         CASE
@@ -10,36 +9,36 @@ WITH at_risk AS (
             WHEN customer_id IN (SELECT customer_id FROM cooling) THEN 'cooldown'
             -- Those who cool down count here, or each night would reach further down the list.
             WHEN row_number() OVER (PARTITION BY contactable ORDER BY churn_probability DESC, customer_id)
-                > ceil($list_share::DOUBLE * (SELECT count(*) FROM scored WHERE contactable)) THEN 'over_budget'
-        END AS barred,
-        -- MD5 never changes, so the same customers are held out every night and in every release.
+                > ceil($list_share::DOUBLE * (SELECT count(*) FROM scores WHERE contactable)) THEN 'over_budget'
+        END AS left_out,
+        -- MD5 never changes, so the same customers are in the control group every night and in every release.
         $control_share::DOUBLE > 0
-        AND ('0x' || md5($salt || ':' || customer_id)[:8])::BIGINT < $control_share::DOUBLE * 2 ** 32 AS held_out
-    FROM scored
-    WHERE at_risk
+        AND ('0x' || md5($salt || ':' || customer_id)[:8])::BIGINT < $control_share::DOUBLE * 2 ** 32 AS in_control
+    FROM scores
+    WHERE is_candidate
 ),
 
--- The held-out stand in the same line but take no place in it. So they use none of the budget, and
--- count as control only where they would have been contacted.
-line AS (
+-- Control customers are ranked with the others, but are not counted. So they use none of the budget, and
+-- get the status control only where they would have been contacted.
+ranked AS (
     SELECT
         source_row,
         -- A sum, because a filtered count over a window is forty times slower.
-        (sum((NOT held_out)::INT) OVER (
+        (sum((NOT in_control)::INT) OVER (
             ORDER BY coalesce(expected_profit, churn_probability) DESC, customer_id ROWS UNBOUNDED PRECEDING
-        ) + held_out::INT)::BIGINT AS place
-    FROM at_risk
-    WHERE barred IS NULL
+        ) + in_control::INT)::BIGINT AS place
+    FROM candidates
+    WHERE left_out IS NULL
 )
 
 SELECT
-    at_risk.*,
+    candidates.*,
     CASE
-        WHEN barred IS NOT NULL THEN barred
+        WHEN left_out IS NOT NULL THEN left_out
         WHEN place > $max_contacts::BIGINT THEN 'over_budget'
-        WHEN held_out THEN 'control'
+        WHEN in_control THEN 'control'
         ELSE 'flagged'
     END AS status,
-    CASE WHEN NOT held_out THEN place END AS priority
-FROM at_risk
-LEFT JOIN line USING (source_row)
+    CASE WHEN NOT in_control THEN place END AS priority
+FROM candidates
+LEFT JOIN ranked USING (source_row)

@@ -1,13 +1,10 @@
 """The retention policy: what becomes of each customer who is at risk or worth contacting."""
 
 from importlib.resources import files
-from typing import TYPE_CHECKING
 
 from ..settings import RetentionSettings
+from ..snapshot.scratch import Relation
 from .offer import Offer
-
-if TYPE_CHECKING:
-    import duckdb
 
 DEFAULT_LIST_SHARE = 0.2  # a threshold alone flags nearly everyone when churn is common or the model is weak
 
@@ -17,14 +14,16 @@ def offer_of(settings: RetentionSettings) -> Offer | None:
     return None if cost is None or acceptance_rate is None else Offer(cost, acceptance_rate)
 
 
-def decide(database: "duckdb.DuckDBPyConnection", settings: RetentionSettings, salt: str) -> None:
-    """Makes the table `decisions` from `scored` and `cooling`, the customers contacted too recently."""
+def decide(scores: Relation, cooling: Relation, settings: RetentionSettings, salt: str) -> Relation:
+    """The candidates among `scores`, with a status and a priority. `cooling` has the ids contacted too recently."""
     has_own_limit = settings.by_profit or settings.max_contacts is not None
-    parameters = {
-        "salt": salt,
-        "by_profit": settings.by_profit,
-        "max_contacts": settings.max_contacts,
-        "list_share": None if has_own_limit else DEFAULT_LIST_SHARE,
-        "control_share": settings.control_share,
-    }
-    database.execute((files(__package__) / "decisions.sql").read_text("utf-8"), parameters)
+    return scores.scratch.query(
+        (files(__package__) / "decisions.sql").read_text("utf-8"),
+        scores=scores,
+        cooling=cooling,
+        salt=salt,
+        by_profit=settings.by_profit,
+        max_contacts=settings.max_contacts,
+        list_share=None if has_own_limit else DEFAULT_LIST_SHARE,
+        control_share=settings.control_share,
+    ).stored()

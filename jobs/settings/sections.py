@@ -25,7 +25,7 @@ class WarehouseSettings(Section):
 class DataSettings(Section):
     id: str
     label: str
-    positive: str | None = None
+    positive: str = "true"
     date: str | None = None
     horizon_days: int | None = Field(None, gt=0, le=3660)
     exclude: tuple[str, ...] = ()
@@ -35,7 +35,7 @@ class DataSettings(Section):
     @field_validator("positive", mode="before")
     @classmethod
     def _boolean_as_text(cls, value: object) -> object:
-        return str(value).lower() if isinstance(value, bool) else value
+        return str(value).lower() if isinstance(value, bool) else value if value != "" else "true"
 
     @model_validator(mode="after")
     def _dates_need_a_horizon(self) -> Self:

@@ -1,1 +1,1 @@
-"""From a user's query to typed rows: ids, labels, and the staged snapshot."""
+"""From a query to typed rows: ids, labels, and the staged snapshot."""

@@ -1,34 +1,36 @@
-"""Runs the snapshot query once, into staging, and sets aside the rows that cannot be scored."""
+"""Runs the snapshot query once, into staging, and finds the rows that cannot be scored."""
 
 import datetime as dt
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from churn_models.errors import DataError
 from churn_models.frames import stack
 
 from ..console import Progress
+from ..errors import ChurnError
 from ..project import Project
+from ..sources.columns import require_columns
+from ..sources.queries import Queries
+from ..spark.session import Spark
 from ..warehouse.queries import Query
 from .decimal_marks import with_clear_numbers
-from .source import require_columns
+from .scratch import Relation, Scratch
 from .stager import FORGOTTEN, Stager
-
-if TYPE_CHECKING:
-    from ..spark.session import Spark
 
 CHECK_ROWS = 500_000
 
-_SET_ASIDE = """
-CREATE TABLE repeated AS
-SELECT customer_id FROM staged WHERE customer_id IS NOT NULL GROUP BY ALL HAVING count(*) > 1;
-
-CREATE TABLE rejected AS
+_HASHED = """
+SELECT source_row, customer_id, problem, data_date, customer_value, opted_out,
+    hash(*COLUMNS(* EXCLUDE (source_row, as_of, fold))) AS content
+FROM staged
+"""
+_REPEATED = "SELECT customer_id FROM staged WHERE customer_id IS NOT NULL GROUP BY ALL HAVING count(*) > 1"
+_REJECTED = """
 WITH repeats AS (
     SELECT source_row, customer_id, problem,
         min(content) OVER same_id <> max(content) OVER same_id AS in_conflict,
@@ -36,13 +38,12 @@ WITH repeats AS (
     FROM hashed SEMI JOIN repeated USING (customer_id)
     WINDOW same_id AS (PARTITION BY customer_id)
 )
-SELECT source_row, customer_id, problem AS reason, false AS is_repeat FROM staged WHERE problem IS NOT NULL
+SELECT source_row, customer_id, problem AS reason, false AS is_repeat FROM hashed WHERE problem IS NOT NULL
 UNION ALL
 SELECT source_row, customer_id,
     if(in_conflict, 'its id has several rows that differ', 'an exact copy of an earlier row'), true
 FROM repeats WHERE problem IS NULL AND (in_conflict OR is_copy)
 """
-
 _TOTALS = """
 SELECT
     count(*),
@@ -58,10 +59,11 @@ FROM hashed
 
 @dataclass(frozen=True)
 class Snapshot:
-    """A staged snapshot. Its database has the view `staged` and the table `rejected`."""
-
+    date: dt.date
     stager: Stager
-    database: duckdb.DuckDBPyConnection
+    scratch: Scratch
+    staged: Relation  # every row, with the columns that `Stager` gives it
+    rejected_rows: Relation
     rows: int
     rejected: dict[str, int]  # rows by reason
     repeated_rows: int
@@ -76,8 +78,13 @@ class Snapshot:
         return sum(self.rejected.values())
 
     @property
-    def faulty_rows(self) -> int:
-        return self.rows_rejected - self.rejected.get(FORGOTTEN, 0)
+    def rows_accepted(self) -> int:
+        return self.rows - self.rows_rejected
+
+    @property
+    def rows_forgotten(self) -> int:
+        """These are rejected too, but do not count against a limit."""
+        return self.rejected.get(FORGOTTEN, 0)
 
     def batches(self, columns: list[str]) -> Iterator[pa.Table]:
         pending: list[pa.Table] = []
@@ -90,37 +97,29 @@ class Snapshot:
         yield pa.concat_tables(pending)
 
 
-def extract(
-    project: Project, stager: Stager, database: duckdb.DuckDBPyConnection, spark: "Spark", progress: Progress
-) -> Snapshot:
-    query = project.query("snapshot")
-    if project.settings.spark.extract_partitions > 1:
-        _stage_on_executors(project, stager, query, spark)
+def extract(queries: Queries, stager: Stager, scratch: Scratch, spark: Spark, progress: Progress) -> Snapshot:
+    if stager.settings.spark.extract_partitions > 1:
+        _stage_on_executors(queries, stager, spark)
     else:
-        batches = project.warehouse.stream(query, id_column=project.settings.data.id, score_date=stager.date)
-        with closing(batches):
+        with closing(queries.stream("snapshot", score_date=stager.date)) as batches:
             for rows in stager.stage(with_clear_numbers(batches, stager)):
                 progress(rows)
     if stager.keep_source_columns:
         _align_source_types(stager)
-    return _take_stock(stager, database)
+    return _summarise(stager, scratch)
 
 
-def _stage_on_executors(project: Project, stager: Stager, query: Query, spark: "Spark") -> None:
-    settings, warehouse = project.settings, project.warehouse
+def _stage_on_executors(queries: Queries, stager: Stager, spark: Spark) -> None:
+    settings, warehouse, query = stager.settings, queries.warehouse, queries["snapshot"]
     parts, key = settings.spark.extract_partitions, settings.spark.extract_key or settings.data.id
     whole = f"SELECT * FROM ({query.render(warehouse.dialect, score_date=stager.date)}) AS whole_snapshot"
     (header,) = warehouse.stream(Query(query.name, f"{whole} WHERE 1 = 0"))
     stager.positions(header)
     position = require_columns(header, query.name, {key: "spark.extract_key"})[key]
     bucket = warehouse.dialect.bucket(warehouse.quote(header.column_names[position]), parts)
-    folder = project.folder
+    folder = queries.folder
 
     def stage_part(part: int) -> Exception | None:
-        from churn_models.errors import DataError
-
-        from ..errors import ChurnError
-
         source = Project(folder, settings).warehouse
         piece = Query(query.name, f"{whole} WHERE COALESCE({bucket}, 0) = {part}")
         for earlier_attempt in stager.folder.glob(f"*/{part:04}-*"):
@@ -156,23 +155,20 @@ def _spark_type(kind: pa.DataType) -> pa.DataType:
     return pa.string() if pa.types.is_null(kind) or pa.types.is_time(kind) else kind
 
 
-def _take_stock(stager: Stager, database: duckdb.DuckDBPyConnection) -> Snapshot:
-    database.read_parquet([str(path) for path in sorted(stager.rows_folder.iterdir())]).create_view("staged")
-    database.execute(
-        "CREATE VIEW hashed AS SELECT source_row, customer_id, problem, data_date, customer_value, opted_out, "
-        "hash(*COLUMNS(* EXCLUDE (source_row, as_of, fold))) AS content FROM staged"
-    )
-    database.execute(_SET_ASIDE)
-    ((rows, valueless, typical_value, opted_out, data_date, fingerprint),) = database.sql(
-        _TOTALS, params={"date": stager.date}
-    ).fetchall()
-    reasons = database.sql(
-        "SELECT reason, count(*), bool_or(is_repeat) FROM rejected GROUP BY 1 ORDER BY 2 DESC, 1"
-    )
-    counts = reasons.fetchall()
+def _summarise(stager: Stager, scratch: Scratch) -> Snapshot:
+    staged = scratch.parquet(sorted(stager.rows_folder.iterdir()))
+    hashed, repeated = scratch.query(_HASHED, staged=staged), scratch.query(_REPEATED, staged=staged).stored()
+    rejected = scratch.query(_REJECTED, hashed=hashed, repeated=repeated).stored()
+    totals = scratch.query(_TOTALS, hashed=hashed, date=stager.date)
+    rows, valueless, typical_value, opted_out, data_date, fingerprint = totals.row()
+    by_reason = "SELECT reason, count(*), bool_or(is_repeat) FROM rejected GROUP BY 1 ORDER BY 2 DESC, 1"
+    counts = scratch.query(by_reason, rejected=rejected).rows()
     return Snapshot(
+        stager.date,
         stager,
-        database,
+        scratch,
+        staged,
+        rejected,
         rows=rows,
         rejected={reason: count for reason, count, _ in counts},
         repeated_rows=sum(count for _, count, is_repeat in counts if is_repeat),

@@ -1,26 +1,13 @@
 """Customer ids. They come back exactly, in the source's own type."""
 
-import hashlib
-import uuid
-from decimal import Decimal
-
 import pyarrow as pa
-import pyarrow.compute as pc
-import sqlalchemy as sa
 
-from churn_models.frames import as_text, column_at, is_numeric, plain
+from churn_models.frames import column_at, is_numeric, plain
 
-from ..errors import DataRefused, UsageError
-from ..project import Project
-from ..warehouse.types import MAX_ID_LENGTH, IdType
-
-ARROW_TYPES = {
-    "integer": pa.int64(),
-    "decimal": pa.decimal128(38, 0),
-    "uuid": pa.string(),
-    "text": pa.string(),
-}
-_NUMERIC = ("integer", "decimal")
+from ..errors import DataRefused
+from ..store.arrow import NUMERIC_IDS, as_ids
+from ..store.customers import Forgotten
+from ..warehouse.types import IdType
 
 
 def id_type_of(batch: pa.Table, position: int) -> IdType | None:
@@ -37,7 +24,7 @@ def id_type_of(batch: pa.Table, position: int) -> IdType | None:
 
 
 def same_type(found: IdType | None, recorded: IdType) -> bool:
-    return found in (None, recorded) or (found in _NUMERIC and recorded in _NUMERIC)
+    return found in (None, recorded) or (found in NUMERIC_IDS and recorded in NUMERIC_IDS)
 
 
 def read_ids(batch: pa.Table, position: int, recorded: IdType) -> pa.Array:
@@ -56,54 +43,7 @@ def read_ids(batch: pa.Table, position: int, recorded: IdType) -> pa.Array:
     return ids
 
 
-def as_ids(array: pa.Array, id_type: IdType) -> pa.Array:
-    if id_type == "integer" and pa.types.is_signed_integer(array.type):
-        return array.cast(pa.int64())
-    text = as_text(array)
-    if id_type in _NUMERIC:
-        whole = pc.match_substring_regex(text, r"^-?(0|[1-9]\d{0,37})(\.0*)?$")
-        numbers = pc.replace_substring_regex(pc.if_else(whole, text, None), r"\.0*$", "").cast(
-            ARROW_TYPES["decimal"]
-        )
-        if id_type == "integer":
-            numbers = pc.if_else(pc.less(pc.abs(numbers), pa.scalar(Decimal(2**63))), numbers, None)
-        return numbers.cast(ARROW_TYPES[id_type])
-    usable = pc.and_(
-        pc.not_equal(pc.utf8_trim_whitespace(text), ""), pc.less_equal(pc.utf8_length(text), MAX_ID_LENGTH)
-    )
-    return pc.if_else(usable, text, None)
-
-
-def parse_id(text: str, id_type: IdType) -> object:
-    """An id from the command line, as a value to bind."""
-    try:
-        parsed = as_ids(pa.array([str(uuid.UUID(text)) if id_type == "uuid" else text]), id_type)[0].as_py()
-    except ValueError:
-        parsed = None
-    if parsed is None:
-        raise UsageError(f"{text!r} is not a customer id: this project's ids are of type {id_type}.")
-    return parsed
-
-
-class Forgotten:
-    """The customers removed by `churn forget`, known only by their digests."""
-
-    def __init__(self, project: Project) -> None:
-        tables, warehouse = project.tables, project.warehouse
-        salt = warehouse.row(sa.select(tables.forgotten_salt))
-        if salt is None:
-            raise UsageError(
-                "churn_forgotten_salt is empty, so forgotten customers cannot be recognised. Restore it from a backup."
-            )
-        self._project_name, self._salt = project.settings.name, bytes.fromhex(salt.salt)
-        self.digests = {row.id_digest for row in warehouse.rows(sa.select(tables.forgotten))}
-
-    def digest(self, customer_id: object) -> str:
-        """In two steps, so that a migration could add the salt to digests whose ids it did not know."""
-        unsalted = hashlib.sha256(f"{self._project_name}:{customer_id}".encode()).digest()
-        return hashlib.blake2b(unsalted, key=self._salt, digest_size=32).hexdigest()
-
-    def among(self, ids: pa.Array) -> pa.Array:
-        if not self.digests:
-            return pa.repeat(False, len(ids))
-        return pa.array([self.digest(value) in self.digests for value in ids.to_pylist()], pa.bool_())
+def is_forgotten(ids: pa.Array, forgotten: Forgotten) -> pa.Array:
+    if not forgotten.digests:
+        return pa.repeat(False, len(ids))
+    return pa.array([forgotten.digest(value) in forgotten.digests for value in ids.to_pylist()], pa.bool_())

@@ -4,7 +4,7 @@ import datetime as dt
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,20 +12,18 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from pyarrow import feather
 
-from churn_models.columns import Faults
+from churn_models.columns import Column, Faults
 from churn_models.encoder import Encoder
 from churn_models.frames import as_text, column_at, distinct, locate
 from churn_models.values import as_dates, truth_of
 
 from ..settings import Settings
+from ..sources.columns import enforce_limits
+from ..store.customers import Forgotten
 from ..warehouse.types import IdType
-from .customer_values import read_customer_values
-from .ids import Forgotten, read_ids
+from .ids import is_forgotten, read_ids
 from .labels import is_unfamiliar, read_labels
-from .source import enforce_limits
-
-if TYPE_CHECKING:
-    from ..training.trained_rows import SeenLabels
+from .loaded_model import SeenLabels
 
 FORGOTTEN = "forgotten on request"
 SAMPLE_ROWS = 5_000
@@ -47,9 +45,9 @@ class Stager:
 
     settings: Settings
     encoder: Encoder
-    seen: "SeenLabels"
+    seen: SeenLabels
     sampled_from: int | None  # the rows to expect, if a sample is wanted
-    trained_on: dict[str, Any]  # the model card's account of its data
+    trained_on: dict[str, Any]  # what the model card says of its data
     id_type: IdType
     forgotten: Forgotten
     date: dt.date
@@ -72,7 +70,7 @@ class Stager:
 
     @property
     def required(self) -> dict[str, str]:
-        """The columns that the snapshot must have, and who needs each."""
+        """The columns that the snapshot must have, and what needs each."""
         retention = self.settings.retention
         named = {
             "retention.hidden_reasons": retention.hidden_reasons,
@@ -123,13 +121,13 @@ class Stager:
             return column_at(batch, positions[name]) if name in positions else pa.nulls(size)
 
         ids = read_ids(batch, positions[data.id], self.id_type)
-        forgotten = self.forgotten.among(ids)
+        forgotten = is_forgotten(ids, self.forgotten)
         churned = pc.fill_null(read_labels(source(data.label), data.positive), False)
         opted_out = _is_set(source(retention.do_not_contact))
         data_dates = as_dates(source(data.date))
         if isinstance(retention.customer_value, str):
-            values, value_faults = read_customer_values(
-                retention.customer_value, source(retention.customer_value), self.encoder, features
+            values, value_faults = self._values(
+                retention.customer_value, source(retention.customer_value), features
             )
             faults = faults | value_faults
         else:
@@ -139,7 +137,7 @@ class Stager:
             causes[f"{data.date}: no year-first date"] = pc.is_null(data_dates)
         if data.label in positions and data.label == self.trained_on["label"]:
             # Such a customer may have left, and must not be taken for one who stayed.
-            known = (data.positive or "true", self.trained_on["stayed"])
+            known = (data.positive, self.trained_on["stayed"])
             cause = f"{data.label}: neither {known[0]!r} nor {known[1]!r}, so map it to one or to NULL"
             causes[cause] = is_unfamiliar(source(data.label), known)
         # Date columns count back from the row's own date, as they did in training.
@@ -163,6 +161,13 @@ class Stager:
                 **{feature_name(position): column for position, column in enumerate(features.columns)},
             }
         )
+
+    def _values(self, name: str, array: pa.Array, features: pa.Table) -> tuple[pa.Array, Faults]:
+        position = locate(features.column_names, [name]).get(name)
+        if position is not None and self.encoder.columns_[position].kind == "number":
+            return column_at(features, position), {}
+        values, faults = Column(name, "number").read(array, {})
+        return values, {f"{name}: {cause}": rows for cause, rows in faults.items()}
 
 
 def _first_cause(causes: dict[str, pa.Array], size: int) -> pa.Array:

@@ -14,8 +14,6 @@ from pyspark.sql import SparkSession
 from pyspark.sql.pandas.functions import pandas_udf
 
 from ..errors import ChurnError, without_values
-from ..retention.policy import offer_of
-from ..snapshot.extract import Snapshot
 from . import worker
 from .session import Spark, spark_path
 
@@ -30,25 +28,22 @@ BLOCK_BY_BLOCK = {
 }
 
 
-def score_snapshot(session: SparkSession, snapshot: Snapshot, model_folder: Path) -> None:
-    """Adds the view `scored` to the snapshot's database: every row that was not set aside."""
-    stager, database = snapshot.stager, snapshot.database
-    blocks_folder, retention = stager.folder / "scores", stager.settings.retention
-    task = worker.Task(str(model_folder), retention.hidden_reasons, offer_of(retention))
+def score_folder(session: SparkSession, source: Path, task: worker.Task) -> list[Path]:
+    """Returns a Parquet file of scores for each staged file in `source`."""
+    target = source.with_name("scores")
     try:
-        _score_folder(session, stager.rows_folder, blocks_folder, task)
+        _score_folder(session, source, target, task)
     except Exception as error:
         # Spark's message is a page of stack frames, with the cause last.
         causes = re.findall(r"^(?:Caused by: |: )?[\w.]+(?:Error|Exception): (.+)", str(error), re.MULTILINE)
         cause = without_values(causes[-1])[:300] if causes else type(error).__name__
         raise ChurnError(f"Spark failed while scoring: {cause}") from error
-    database.read_parquet(list(_unpacked(blocks_folder))).create_view("results")
-    database.execute("CREATE VIEW scored AS FROM results ANTI JOIN rejected USING (source_row)")
+    return list(_unpacked(target))
 
 
-def warm_up(spark: Spark, snapshot: Snapshot, model_folder: Path) -> None:
+def warm_up(spark: Spark, source: Path, task: worker.Task) -> None:
     """A first job spends seconds loading code. Blocks of no rows pay for that while the checks use one core."""
-    blocks = list(snapshot.stager.rows_folder.iterdir())
+    blocks = list(source.iterdir())
     if len(blocks) < FEWEST_BLOCKS_TO_WARM_UP:
         return
     no_rows, folder = pq.read_schema(blocks[0]).empty_table(), spark.folder / "warm-up"
@@ -57,9 +52,9 @@ def warm_up(spark: Spark, snapshot: Snapshot, model_folder: Path) -> None:
         folder.mkdir()
         for number in range(min(len(blocks), session.sparkContext.defaultParallelism)):
             pq.write_table(no_rows, folder / f"{number}.parquet")
-        _score_folder(session, folder, folder / "scores", worker.Task(str(model_folder), (), None))
+        _score_folder(session, folder, folder / "scores", task)
 
-    spark.rehearse(score_no_rows)
+    spark.warm_up(score_no_rows)
 
 
 def _score_folder(session: SparkSession, source: Path, target: Path, task: worker.Task) -> None:
@@ -73,12 +68,12 @@ def _score_folder(session: SparkSession, source: Path, target: Path, task: worke
     scores.toDF("content").write.options(**BLOCK_BY_BLOCK).parquet(spark_path(target))
 
 
-def _unpacked(folder: Path) -> Iterator[str]:
+def _unpacked(folder: Path) -> Iterator[Path]:
     """Each block that Spark wrote, as a file of its own."""
     for part in sorted(folder.glob("*.parquet")):
         with pq.ParquetFile(part) as blocks:
             for number, block in enumerate(blocks.iter_batches(1)):
                 path = part.with_suffix(f".{number}")
                 path.write_bytes(block[0][0].as_buffer())
-                yield str(path)
+                yield path
         part.unlink()

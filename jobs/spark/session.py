@@ -45,7 +45,7 @@ class Spark:
     def __init__(self, settings: SparkSettings, folder: Path) -> None:
         self.settings, self.folder = settings, folder
         self._starting: Future[SparkSession] | None = None
-        self._rehearsal: Future[None] | None = None
+        self._warming_up: Future[None] | None = None
         self._background = ThreadPoolExecutor(1)
         self._is_ours = False
 
@@ -66,15 +66,15 @@ class Spark:
             self._starting = self._background.submit(self._launch)
         return self._starting
 
-    def rehearse(self, job: Callable[["SparkSession"], None]) -> None:
+    def warm_up(self, job: Callable[["SparkSession"], None]) -> None:
         """Run a first job in the background, once. If it fails, so will the real one, which reports it."""
-        if self._rehearsal is None:
+        if self._warming_up is None:
             starting = self.start()
-            self._rehearsal = self._background.submit(lambda: job(starting.result()))
+            self._warming_up = self._background.submit(lambda: job(starting.result()))
 
     def session(self) -> "SparkSession":
-        if self._rehearsal:
-            self._rehearsal.exception()  # waits
+        if self._warming_up:
+            self._warming_up.exception()  # waits
         return self.start().result()
 
     def _launch(self) -> "SparkSession":

@@ -1,8 +1,9 @@
 """What runs in Spark's Python workers. It imports as little as it can, and never TensorFlow."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,16 +13,16 @@ import pyarrow.parquet as pq
 
 from churn_models.bundle import REASONS, Bundle
 
-from ..retention.offer import Offer
-
-PASSED_ON = ("source_row", "customer_id", "customer_value", "already_churned", "contactable", "fold")
-
 
 @dataclass(frozen=True)
 class Task:
+    """A staged row also has `problem`, `as_of`, `fold` and `customer_value`."""
+
     model_folder: str
+    features: list[str]  # the staged columns, in the model's order
+    passed_on: list[str]  # the staged columns to give back beside the scores
     hidden_reasons: tuple[str, ...]
-    offer: Offer | None
+    expected_profit: Callable[[Any, Any], Any] | None  # of probabilities and customer values
 
 
 @lru_cache(maxsize=1)
@@ -31,14 +32,10 @@ def _bundle(folder: str) -> Bundle:
 
 def score_blocks(batches: Iterator[pd.Series], task: Task) -> Iterator[pd.Series]:
     """Each value is a Parquet file: staged rows in, and their scores out."""
-    bundle = _bundle(task.model_folder)
 
     def score_block(block: bytes) -> bytes:
-        rows = pq.ParquetFile(pa.BufferReader(block)).read(use_threads=False)
-        scores, sink = (
-            _scores(bundle, rows.filter(pc.is_null(rows["problem"])), task),
-            pa.BufferOutputStream(),
-        )
+        rows, sink = pq.ParquetFile(pa.BufferReader(block)).read(use_threads=False), pa.BufferOutputStream()
+        scores = _scores(_bundle(task.model_folder), rows.filter(pc.is_null(rows["problem"])), task)
         pq.write_table(scores, sink, use_dictionary=False, write_statistics=False)
         return bytes(sink.getvalue())
 
@@ -47,25 +44,20 @@ def score_blocks(batches: Iterator[pd.Series], task: Task) -> Iterator[pd.Series
 
 
 def _scores(bundle: Bundle, rows: pa.Table, task: Task) -> pa.Table:
-    """The model's columns come last in a staged row."""
-    features = rows.select(rows.column_names[-len(bundle.encoder.columns_) :])
+    """Only those who are at risk, or worth a contact, are candidates for the list and get reasons."""
+    features, folds = rows.select(task.features), rows["fold"].to_numpy()
     matrix = bundle.encoder.encode(features, rows["as_of"].to_numpy())
-    folds = rows["fold"].to_numpy()
     probabilities = bundle.predict(matrix, folds)
     risk, values = probabilities["churn_probability"].to_numpy(), rows["customer_value"].to_numpy()
-    profit = task.offer.expected_profit(risk, values) if task.offer else np.full(len(risk), np.nan)
-    at_risk = (risk >= bundle.tier_cutoffs["high"]) | (profit > 0)
+    profit = task.expected_profit(risk, values) if task.expected_profit else np.full(len(risk), np.nan)
+    chosen = (risk >= bundle.tier_cutoffs["high"]) | (profit > 0)
     columns, amounts = np.full((len(matrix), REASONS), -1, np.int32), np.zeros((len(matrix), REASONS))
-    columns[at_risk], amounts[at_risk] = bundle.top_reasons(
-        matrix[at_risk], task.hidden_reasons, folds[at_risk]
-    )
+    columns[chosen], amounts[chosen] = bundle.top_reasons(matrix[chosen], task.hidden_reasons, folds[chosen])
 
-    scores = {name: rows[name] for name in rows.column_names if name.startswith((*PASSED_ON, "segment"))}
-    scores |= {**probabilities, "expected_profit": pa.array(profit, from_pandas=True), "at_risk": at_risk}
-    for place in range(REASONS):
-        scores[f"feature_{place + 1}"] = columns[:, place]
-        scores[f"value_{place + 1}"] = pa.array(
-            bundle.encoder.display(features, columns[:, place]), pa.string()
-        )
+    scores = {name: rows[name] for name in task.passed_on}
+    scores |= {**probabilities, "expected_profit": pa.array(profit, from_pandas=True), "is_candidate": chosen}
+    for place, chosen_columns in enumerate(columns.T):
+        scores[f"feature_{place + 1}"] = chosen_columns
+        scores[f"value_{place + 1}"] = pa.array(bundle.encoder.display(features, chosen_columns), pa.string())
         scores[f"contribution_{place + 1}"] = amounts[:, place]
     return pa.table(scores)

@@ -1,1 +1,1 @@
-"""The warehouse: connections, users' queries, our tables, and locks."""
+"""The warehouse: connections, running a query, bulk loads and locks. It knows nothing of our tables."""

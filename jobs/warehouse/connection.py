@@ -51,11 +51,6 @@ class Warehouse:
         with self.engine.connect() as connection:
             return connection.execute(statement).all()
 
-    def row(self, statement: sa.Executable) -> Any:
-        """The first row, or None."""
-        with self.engine.connect() as connection:
-            return connection.execute(statement).first()
-
     def stream(
         self, query: Query, *, id_column: str | None = None, **dates: dt.date
     ) -> Generator["pa.Table", None, None]:
@@ -95,8 +90,23 @@ class Warehouse:
     def qualified(self, name: str) -> str:
         return (f"{self.quote(self.schema)}." if self.schema else "") + self.quote(name)
 
+    def keep_no_idle_connections(self) -> None:
+        """An idle connection to a DuckDB file would block every other process, our own jobs included."""
+        sa.event.listen(self.engine, "checkin", lambda _, pooled: pooled.close())
+
     def close(self) -> None:
         self.engine.dispose()
+
+
+def ensure_schema(connection: sa.Connection, schema: str | None) -> None:
+    """Looks first, since even IF NOT EXISTS needs the right to create schemas."""
+    if schema and not sa.inspect(connection).has_schema(schema):
+        connection.execute(sa.schema.CreateSchema(schema, if_not_exists=True))
+
+
+def has_table(connection: sa.Connection, schema: str | None, name: str) -> bool:
+    inspector = sa.inspect(connection)
+    return (not schema or inspector.has_schema(schema)) and inspector.has_table(name, schema)
 
 
 def _parse(url: str) -> sa.URL:

@@ -10,10 +10,8 @@ import pyarrow as pa
 import sqlalchemy as sa
 
 from ..errors import UsageError
-from .connection import Warehouse
+from .connection import Warehouse, ensure_schema, has_table
 from .engines.generic import run_sql
-from .locks import LEASES_TABLE
-from .schema import VERSION_TABLE, ensure_schema, has_table, our_names
 from .types import LocalDateTime, LongText
 
 _COLUMN_TYPES: dict[pa.DataType, sa.types.TypeEngine[Any]] = {
@@ -43,10 +41,6 @@ class TableName:
 
     def sql(self, warehouse: Warehouse) -> str:
         return ".".join(map(warehouse.quote, [*(self.schema.split(".") if self.schema else ()), self.name]))
-
-    @property
-    def is_ours(self) -> bool:
-        return self.name.lower() in our_names() | {VERSION_TABLE, LEASES_TABLE}
 
     def exists(self, connection: sa.Connection) -> bool:
         return has_table(connection, self.schema, self.name)

@@ -1,4 +1,4 @@
-"""Alembic's entry point. churn_jobs.warehouse.schema supplies the connection, schema and id type."""
+"""Alembic's entry point. churn_jobs.store.schema supplies the connection, schema and id type."""
 
 from alembic import context
 from alembic.ddl.impl import DefaultImpl, _impls

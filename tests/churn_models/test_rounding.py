@@ -9,8 +9,8 @@ from decimal import ROUND_CEILING, ROUND_FLOOR
 import numpy as np
 import pytest
 
-from churn_jobs.checks.learning import learn_column, recent_periods, suite_json
-from churn_jobs.monitoring.drift import Profile
+from churn_jobs.checks.learn_suite import learn_column, recent_periods, suite_json
+from churn_jobs.checks.profiles import Profile
 from churn_models import train, tuning
 from churn_models.hyperparameters import NetSettings
 from churn_models.metrics import point_metrics

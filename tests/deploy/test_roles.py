@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 
+from churn_jobs.store.schema import create_tables, open_tables
+from churn_jobs.store.views import all_views
 from churn_jobs.warehouse.connection import Warehouse
-from churn_jobs.warehouse.schema import create_tables, open_tables
-from churn_jobs.warehouse.views import all_views
 from tests.support.commands import churn
 from tests.support.first_release import create_first_tables
 from tests.support.projects import put_table, subscribers, tonight, write_project

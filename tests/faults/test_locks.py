@@ -3,7 +3,6 @@ import datetime as dt
 import pytest
 
 from churn_jobs.errors import LockHeld
-from churn_jobs.runs import job_lock
 from tests.faults.site import BEFORE_PUBLISH, MID_PUBLISH
 from tests.support.commands import churn
 from tests.support.inboxes import webhook
@@ -70,7 +69,7 @@ def test_a_killed_runs_lease_holds_and_then_expires(site):
 def test_a_frozen_run_whose_lease_was_taken_cannot_publish(site):
     shown, job = site.reader.sees(), site.score_until(BEFORE_PUBLISH)
     job.process.suspend()
-    with job_lock(site.project, "score", wait_seconds=120):
+    with site.project.store.runs.lock("score", wait_seconds=120):
         job.process.resume()
         site.resume()
         assert "lost the score lock" in job.finish(status=1)

@@ -1,10 +1,18 @@
 import shutil
+from contextlib import closing
 
 import pytest
 
 from churn_jobs.project import Project
+from churn_jobs.warehouse.connection import Warehouse
 from tests.support.demos import played_demo
 from tests.support.projects import copy_of
+
+
+@pytest.fixture
+def warehouse(any_url, tmp_path):
+    with closing(Warehouse(any_url, folder=tmp_path, create=True)) as empty:
+        yield empty
 
 
 @pytest.fixture

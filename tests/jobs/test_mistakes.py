@@ -134,7 +134,7 @@ def test_bad_sql_a_wrong_column_and_no_java(project, tmp_path):
     ("code", "unwanted"),
     [
         ("import churn_jobs.cli", {"sqlalchemy", "pydantic", "pandas", "numpy"}),
-        ("import churn_jobs.status", {"pandas", "pyarrow", "pyspark", "duckdb", "alembic"}),
+        ("import churn_jobs.monitoring.status", {"pandas", "pyarrow", "pyspark", "duckdb", "alembic"}),
         ("import churn_jobs.spark.worker", {"tensorflow", "keras", "sqlalchemy", "great_expectations"}),
     ],
 )

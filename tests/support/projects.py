@@ -10,6 +10,7 @@ import sqlalchemy as sa
 import tomli_w
 
 from churn_jobs.project import Project
+from churn_jobs.store.database import Database
 from churn_jobs.warehouse.connection import Warehouse
 from churn_jobs.warehouse.engines.generic import run_sql
 
@@ -99,7 +100,7 @@ def tonight(rows=600):
 
 def copy_of(template, folder, url, id_type="text", **sections):
     """The trained `template` project again on another warehouse, without training again."""
-    from churn_jobs.warehouse.schema import create_tables
+    from churn_jobs.store.schema import create_tables
 
     put_table(url, "history", subscribers())
     put_table(url, "tonight", tonight())
@@ -108,9 +109,19 @@ def copy_of(template, folder, url, id_type="text", **sections):
     create_tables(project.warehouse, "shop", id_type)
     with project.warehouse.transaction() as connection:
         for name in ("models", "model_events", *["training_rows"] * (id_type == "text")):
-            rows = template.warehouse.rows(sa.select(getattr(template.tables, name)))
-            connection.execute(getattr(project.tables, name).insert(), [row._asdict() for row in rows])
+            rows = template.warehouse.rows(sa.select(table_of(template, name)))
+            connection.execute(table_of(project, name).insert(), [row._asdict() for row in rows])
     return project
+
+
+def table_of(project, name):
+    """One of our tables, to fill by hand."""
+    tables = Database(project.warehouse, project.store.id_type).tables.values()
+    return next(table for table in tables if table.name == f"churn_{name}")
+
+
+def bundle_of(project, version=None):
+    return project.store.registry.files.load(project.store.registry.find(version))
 
 
 def reconfigure(project, **changes):

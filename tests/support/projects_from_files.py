@@ -24,5 +24,5 @@ def query_rows(folder, name, day=dt.date(2026, 1, 1)):
     project = Project.open(folder)
     dates = {"as_of" if name == "training" else "score_date": day}
     with closing(project.warehouse) as warehouse:
-        rows = stack(list(warehouse.stream(project.query(name), **dates))).to_pylist()
+        rows = stack(list(warehouse.stream(project.queries[name], **dates))).to_pylist()
     return sorted(rows, key=lambda row: [str(value) for value in row.values()][:2])

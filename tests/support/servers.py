@@ -87,7 +87,19 @@ class PostgreSQL(Server):
         self.run(initdb, *options.split())
 
     def command(self):
-        return [self.program, "-D", "data", "-p", str(self.port), "-h", "127.0.0.1", "-k", self.folder]
+        return [
+            self.program,
+            "-D",
+            "data",
+            "-p",
+            str(self.port),
+            "-h",
+            "127.0.0.1",
+            "-k",
+            self.folder,
+            "-N",
+            "300",
+        ]
 
     def url(self, database):
         return f"postgresql+psycopg://churn:{self.password}@127.0.0.1:{self.port}/{database}"

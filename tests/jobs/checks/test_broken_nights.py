@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from churn_jobs.validate import validate
+from churn_jobs.score.validate import validate
 from tests.support.commands import churn
 from tests.support.projects import copy_of, current_scores, execute, put_tonight, read, reconfigure, tonight
 

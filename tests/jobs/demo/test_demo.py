@@ -5,8 +5,8 @@ import pytest
 
 from churn_jobs.demo.playback import Playback
 from churn_jobs.demo.scenario import Scenario
+from churn_jobs.store.schema import create_tables
 from churn_jobs.warehouse.connection import Warehouse
-from churn_jobs.warehouse.schema import create_tables
 from tests.support.commands import churn
 from tests.support.projects_from_files import query_rows
 from tests.support.warehouses import run

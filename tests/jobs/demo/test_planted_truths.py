@@ -8,15 +8,14 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from churn_jobs import registry
 from churn_jobs.demo.playback import Playback
 from churn_jobs.demo.scenario import Scenario
 from churn_jobs.demo.simulation import Simulation
 from churn_jobs.project import Project
 from churn_jobs.retrain import retrain
 from churn_jobs.score import score
-from churn_jobs.validate import validate
-from tests.support.projects import read
+from churn_jobs.score.validate import validate
+from tests.support.projects import bundle_of, read
 
 SCENARIO = Scenario(end=dt.date(2026, 6, 1), customers=5000)
 START = SCENARIO.end - dt.timedelta(weeks=52)
@@ -100,7 +99,7 @@ def test_a_model_retrained_after_the_campaign_is_calibrated_on_untreated_custome
     # Other people altogether, whom nobody ever contacts.
     others = simulation_on(after(20), replace(SCENARIO, seed=1, customers=30_000))
     rows = pa.Table.from_batches(others.snapshots(after(16))[:1])
-    bundle = registry.load(project, registry.find(project, retrained.version))
+    bundle = bundle_of(project, retrained.version)
     encoded = bundle.encoder.encode(bundle.encoder.clean(rows).table, after(16))
     known = pd.DataFrame(
         {"predicted": bundle.predict(encoded)["churn_probability"], "churned": rows["churned"].to_numpy()}

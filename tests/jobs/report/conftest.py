@@ -8,8 +8,9 @@ import pytest
 import tomli_w
 
 from churn_jobs.project import Project
+from churn_jobs.store.schema import create_tables
 from churn_jobs.warehouse.connection import Warehouse
-from churn_jobs.warehouse.schema import create_tables
+from tests.support.projects import table_of
 from tests.support.servers import unavailable
 
 DAY, EARLIER = dt.date(2026, 3, 31), dt.date(2026, 2, 28)
@@ -108,11 +109,11 @@ def filled(tmp_path):
         create_tables(warehouse, settings["name"], "text")
         warehouse.close()
         projects.append(project := Project.open(tmp_path))
-        tables, contents = project.tables, _full(text) if text else _bare({})
+        contents = _full(text) if text else _bare({})
         with project.warehouse.transaction() as connection:
             for table, rows in contents.items() if published else ():
                 for row in rows:
-                    connection.execute(getattr(tables, table).insert(), row)
+                    connection.execute(table_of(project, table).insert(), row)
         return project
 
     yield make

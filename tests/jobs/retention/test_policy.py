@@ -2,15 +2,18 @@
 
 import datetime as dt
 import hashlib
+from pathlib import Path
 
 import duckdb
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from churn_jobs.retention.policy import decide, offer_of
 from churn_jobs.score import score
 from churn_jobs.settings import RetentionSettings
+from churn_jobs.snapshot.scratch import Scratch
 from tests.support.projects import put_table, put_tonight, read, reconfigure, tonight
 
 CUSTOMERS = pd.DataFrame(
@@ -32,18 +35,14 @@ def decided(*, cooling="", excluded="", salt="", **options):
         coattention_probability=0,
         focal_probability=0,
         expected_profit=profit,
-        at_risk=(risk >= 0.5) | (profit > 0),
+        is_candidate=(risk >= 0.5) | (profit > 0),
         contactable=~CUSTOMERS.customer_id.isin(list(excluded)),
     )
     with duckdb.connect() as database:
-        database.from_df(scored[::-1]).create("scored")
-        database.execute(
-            "CREATE TABLE cooling AS SELECT unnest(?::VARCHAR[]) AS customer_id", [list(cooling)]
-        )
-        decide(database, settings, salt)
-        return (
-            database.table("decisions").df().sort_values(["priority", "customer_id"]).set_index("customer_id")
-        )
+        scratch = Scratch(Path(), database)
+        cooling = pa.table({"customer_id": pa.array(list(cooling), pa.string())})
+        decisions = decide(scratch.table([pa.table(scored[::-1])]), scratch.table([cooling]), settings, salt)
+        return decisions.arrow().to_pandas().sort_values(["priority", "customer_id"]).set_index("customer_id")
 
 
 def statuses(decisions):

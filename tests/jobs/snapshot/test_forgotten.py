@@ -6,11 +6,11 @@ import sqlalchemy as sa
 
 from churn_jobs.customers import forget
 from churn_jobs.errors import UsageError
-from churn_jobs.snapshot.ids import Forgotten
+from churn_jobs.snapshot.ids import is_forgotten
+from churn_jobs.store.schema import create_tables, drop_tables, open_tables
 from churn_jobs.warehouse.connection import Warehouse
-from churn_jobs.warehouse.schema import create_tables, drop_tables
 from tests.support.first_release import create_first_tables
-from tests.support.projects import execute, write_project
+from tests.support.projects import execute, table_of, write_project
 
 GUESSABLE = hashlib.sha256(b"shop:007").hexdigest()
 
@@ -20,8 +20,12 @@ def empty_project(folder, url):
     return write_project(folder, url)
 
 
+def forgotten(project, *ids):
+    return is_forgotten(pa.array(ids), project.store.customers.forgotten()).to_pylist()
+
+
 def stored(project):
-    return project.warehouse.rows(sa.select(project.tables.forgotten))
+    return project.warehouse.rows(sa.select(table_of(project, "forgotten")))
 
 
 def test_the_digest_depends_on_a_secret_of_the_tables(tmp_path, new_url):
@@ -31,8 +35,8 @@ def test_the_digest_depends_on_a_secret_of_the_tables(tmp_path, new_url):
         forget(project, "007")
         forget(project, "007")
         digests |= {row.id_digest for row in stored(project)}
-        assert Forgotten(project).among(pa.array(["007", "7", None])).to_pylist() == [True, False, False]
-        drop_tables(project.warehouse, project.tables)
+        assert forgotten(project, "007", "7", None) == [True, False, False]
+        drop_tables(open_tables(project.warehouse, "shop"))
     assert len(digests - {GUESSABLE}) == 2
 
 
@@ -40,7 +44,7 @@ def test_customers_forgotten_by_the_first_release_stay_forgotten(tmp_path, any_u
     project = empty_project(tmp_path, any_url)
     create_first_tables(project.warehouse)
     execute(project, f"INSERT INTO churn_forgotten VALUES ('{GUESSABLE}', '2026-01-02 03:04:05')")
-    assert Forgotten(project).among(pa.array(["007", "7"])).to_pylist() == [True, False]
+    assert forgotten(project, "007", "7") == [True, False]
     (row,) = stored(project)
     assert row.id_digest != GUESSABLE and row.forgotten_at.month == 1
 
@@ -50,4 +54,4 @@ def test_a_lost_salt_stops_the_run(tmp_path, new_url):
     create_tables(project.warehouse, "shop", "text")
     execute(project, "DELETE FROM churn_forgotten_salt")
     with pytest.raises(UsageError, match="Restore it from a backup"):
-        Forgotten(project)
+        forgotten(project)

@@ -10,10 +10,10 @@ import pandas as pd
 import pytest
 import sqlalchemy as sa
 
-from churn_jobs import registry
 from churn_jobs.retrain import retrain
 from tests.support.commands import churn, start_churn
 from tests.support.projects import (
+    bundle_of,
     copy_of,
     current_scores,
     execute,
@@ -31,11 +31,7 @@ DAY = dt.date(2026, 1, 1)
 
 @pytest.fixture(scope="module")
 def clean_scores(template):
-    return (
-        registry.load(template, registry.champion(template))
-        .score(tonight().set_index("id"), DAY)
-        .churn_probability
-    )
+    return bundle_of(template).score(tonight().set_index("id"), DAY).churn_probability
 
 
 def assert_same_scores(project, clean_scores):
@@ -113,7 +109,7 @@ def test_odd_column_names_and_thousands_of_levels(spark, new_url, tmp_path):
     )
     assert {*names.values(), "store"} <= set(retrain(project, as_of=DAY).card["columns"])
     churn(tmp_path, "score", "--date", DAY)
-    expected = registry.load(project, registry.champion(project)).score(frame.set_index("id"), DAY)
+    expected = bundle_of(project).score(frame.set_index("id"), DAY)
     np.testing.assert_allclose(current_scores(project), expected.churn_probability, atol=1e-6)
     assert 'plan "type" = Monthly' in set(read(project, "SELECT reason_1 FROM churn_current").reason_1)
 

@@ -70,7 +70,7 @@ def test_the_heartbeat_does_not_abort_its_own_run(connect, snapshot_isolated, mo
     warehouse, expiry = connect(snapshot_isolated), sa.text("SELECT expires_at FROM churn_leases")
     with warehouse.lock("score") as lock, warehouse.transaction() as publishing:
         first = publishing.scalar(expiry)
-        wait_for(lambda: warehouse.row(expiry)[0] > first)
+        wait_for(lambda: warehouse.rows(expiry)[0][0] > first)
         lock.confirm(publishing)
         assert publishing.scalar(expiry) > first
 

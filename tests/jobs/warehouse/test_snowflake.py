@@ -11,11 +11,12 @@ import sqlalchemy as sa
 from churn_jobs.errors import LockHeld, UsageError
 from churn_jobs.project import Project
 from churn_jobs.score import score
+from churn_jobs.store.dictionary import descriptions
+from churn_jobs.store.records import Score
+from churn_jobs.store.schema import create_tables, open_tables
 from churn_jobs.warehouse.connection import Warehouse
-from churn_jobs.warehouse.dictionary import descriptions
 from churn_jobs.warehouse.engines.generic import run_sql
 from churn_jobs.warehouse.queries import Query
-from churn_jobs.warehouse.schema import create_tables, open_tables
 from tests.support.commands import churn
 from tests.support.projects import tonight, trained_project
 
@@ -58,7 +59,7 @@ def warehouse(fakesnow, tmp_path):
 @pytest.fixture
 def tables(warehouse):
     create_tables(warehouse, "shop", "text")
-    return open_tables(warehouse, "shop")
+    return open_tables(warehouse, "shop").tables
 
 
 def scores(ids):
@@ -72,7 +73,7 @@ def read(warehouse, sql, **dates):
 
 
 def test_migrations_and_views_match_the_data_dictionary(warehouse, tables):
-    for _, name, _, columns in descriptions(tables):
+    for _, name, _, columns in descriptions():
         assert read(warehouse, f"SELECT * FROM {name}").column_names == list(columns)
 
 
@@ -80,9 +81,9 @@ def test_a_bulk_load_is_staged_with_no_ddl_and_reads_back_exactly(warehouse, tab
     statements = []
     with warehouse.transaction() as connection:
         sa.event.listen(connection, "before_cursor_execute", lambda *call: statements.append(call[2]))
-        warehouse.write(connection, tables.scores, [scores(IDS[:2]), scores(IDS[2:])])
+        warehouse.write(connection, tables[Score], [scores(IDS[:2]), scores(IDS[2:])])
     assert [statement.split()[0] for statement in statements] == ["PUT", "COPY"]
-    stored = pa.concat_tables(warehouse.stream_select(sa.select(tables.scores)))
+    stored = pa.concat_tables(warehouse.stream_select(sa.select(tables[Score])))
     assert sorted(stored["customer_id"].to_pylist()) == sorted(IDS)
     assert set(stored["score_date"].to_pylist()) == {DAY}
     assert set(stored["churn_probability"].to_pylist()) == {0.1}
@@ -91,13 +92,13 @@ def test_a_bulk_load_is_staged_with_no_ddl_and_reads_back_exactly(warehouse, tab
 
 def test_a_failed_publish_leaves_the_earlier_scores(warehouse, tables):
     with warehouse.transaction() as connection:
-        warehouse.write(connection, tables.scores, [scores(["old"])])
+        warehouse.write(connection, tables[Score], [scores(["old"])])
     with pytest.raises(ZeroDivisionError), warehouse.transaction() as connection:
         run_sql(connection, "BEGIN")  # the fake ignores autocommit = False
-        connection.execute(tables.scores.delete())
-        warehouse.write(connection, tables.scores, [scores(IDS)])
+        connection.execute(tables[Score].delete())
+        warehouse.write(connection, tables[Score], [scores(IDS)])
         raise ZeroDivisionError
-    assert warehouse.rows(sa.select(tables.scores.c.customer_id)) == [("old",)]
+    assert warehouse.rows(sa.select(tables[Score].c.customer_id)) == [("old",)]
 
 
 def test_folded_names_come_back_in_lower_case_and_quoted_ones_as_they_are(warehouse):
@@ -135,7 +136,7 @@ def test_load_replace_and_init(warehouse, tmp_path):
         URL,
         *["--table", "customers", "--id", "id", "--label", "gone", "--date", "day"],
     )
-    assert read(warehouse, Project.open(tmp_path).query("snapshot").text, score_date=DAY).to_pylist() == [
+    assert read(warehouse, Project.open(tmp_path).queries["snapshot"].text, score_date=DAY).to_pylist() == [
         {"id": "007", "day": DAY, "Monthly": 1.5},
         {"id": "7", "day": DAY, "Monthly": 2.0},
     ]

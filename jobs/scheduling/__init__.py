@@ -1,1 +1,0 @@
-"""What `churn schedule` runs on: the calendar, its duties, their retries, and the watchdog."""

@@ -1,0 +1,89 @@
+"""Who was put on a contact list, and who entered a campaign."""
+
+import datetime as dt
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import sqlalchemy as sa
+
+from .database import Database, Select, Transaction
+from .records import CampaignMember, Effect, Flag, Night, ReplacedFlag
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+MEMBER_COLUMNS = "campaign customer_id entered_on arm control_share"
+
+
+@dataclass(frozen=True)
+class Contacts:
+    database: Database
+
+    def listed_on(self, date: dt.date) -> Iterator["pa.Table"]:
+        """The ids on a date's present list. The control group counts too, so that it stays like the flagged."""
+        return self.database.batches(self._listed([date]))
+
+    def listed_between(self, first: dt.date, last: dt.date) -> Iterator["pa.Table"]:
+        """The ids on any live list of those dates, even one that was replaced later."""
+        return self.database.batches(self._listed(self._live_dates(first, last)), self._replaced(first, last))
+
+    def flagged_without_control(self, first: dt.date, last: dt.date) -> "pa.Array":
+        replaced, members = self.database.columns(ReplacedFlag), self.database.columns(CampaignMember)
+        in_a_campaign = sa.exists().where(
+            members.customer_id == replaced.customer_id, members.entered_on <= replaced.flagged_on
+        )
+        listed = self._listed(self._live_dates(first, last, with_control=False), "flagged")
+        return self.database.arrow(
+            listed.distinct(), self._replaced(first, last).where(~in_a_campaign).distinct()
+        )[0]
+
+    def keep_list(self, transaction: Transaction, date: dt.date) -> None:
+        """Before a live date's flags are deleted: the team may have acted on them."""
+        flags, replaced = self.database.columns(Flag), self.database.tables[ReplacedFlag]
+        known = sa.exists().where(replaced.c.flagged_on == date, replaced.c.customer_id == flags.customer_id)
+        listed = self._listed([date]).add_columns(flags.score_date).where(~known)
+        transaction.connection.execute(replaced.insert().from_select(["customer_id", "flagged_on"], listed))
+
+    def members(self, columns: str = MEMBER_COLUMNS, **equal: object) -> "pa.Table":
+        return self.database.arrow(self.database.select(CampaignMember, columns, **equal))
+
+    def campaign_ends(self) -> dict[str, dt.date]:
+        """Each campaign's last night. One whose nights were all replaced or withdrawn still has its members."""
+        members = self.database.columns(CampaignMember)
+        entries = sa.select(members.campaign, sa.func.max(members.entered_on)).group_by(members.campaign)
+        nights = {night.campaign: night.score_date for night in self.database.find(Night) if night.campaign}
+        return dict(self.database.warehouse.rows(entries)) | nights
+
+    def arms(self) -> dict[tuple[str, str], tuple[int, int, dt.date, dt.date]]:
+        """By campaign and arm, of the members with a known outcome: how many, churners, first and last entry."""
+        members, count = self.database.columns(CampaignMember), sa.func.count
+        figures = (
+            count(),
+            count(sa.case((members.churned, 1))),
+            sa.func.min(members.entered_on),
+            sa.func.max(members.entered_on),
+        )
+        select = sa.select(members.campaign, members.arm, *figures).where(members.churned.is_not(None))
+        return {
+            row[:2]: row[2:]
+            for row in self.database.warehouse.rows(select.group_by(members.campaign, members.arm))
+        }
+
+    def replace_effects(self, effects: list[Effect]) -> None:
+        with self.database.transaction() as transaction:
+            transaction.delete(Effect)
+            transaction.insert(*effects)
+
+    def _live_dates(self, first: dt.date, last: dt.date, *, with_control: bool = True) -> list[dt.date]:
+        nights = self.database.find(Night, self.database.columns(Night).score_date.between(first, last))
+        return [night.score_date for night in nights if night.live and (with_control or not night.campaign)]
+
+    def _listed(self, dates: list[dt.date], statuses: str = "flagged control") -> Select:
+        flags = self.database.columns(Flag)
+        on_dates = flags.score_date.in_(dates) if dates else sa.false()
+        return sa.select(flags.customer_id).where(on_dates, flags.status.in_(statuses.split()))
+
+    def _replaced(self, first: dt.date, last: dt.date) -> Select:
+        replaced = self.database.columns(ReplacedFlag)
+        return sa.select(replaced.customer_id).where(replaced.flagged_on.between(first, last))

@@ -10,7 +10,7 @@ from churn_jobs.demo.scenario import Scenario
 from churn_jobs.demo.simulation import Simulation
 from churn_jobs.project import Project
 from churn_jobs.retrain import retrain
-from churn_models import Bundle
+from churn_jobs.retrain.history import read_history
 from tests.support.commands import churn
 from tests.support.demos import END, played_demo, weeks_ago
 from tests.support.projects import put_table, read, write_project
@@ -90,10 +90,10 @@ def test_contacts_with_no_control_group_neither_blame_nor_blunt_the_model(spark,
 
     output = churn(tmp_path, "retrain", "--as-of", END)
     assert "contacted with no control group" in output and ("were reweighted" in output) == bool(effect)
-    others = Simulation(Scenario(end=END, seed=1, customers=30_000))  # whom nobody ever contacts
-    others.advance_to(END)
-    rows = pa.Table.from_batches(others.snapshots(weeks_ago(4))[:1]).to_pandas()
-    (folder,) = project.folder.glob("models/v2-*")
-    rows["risk"] = Bundle.load(folder).score(rows, weeks_ago(4)).churn_probability
-    riskiest = rows.nlargest(len(rows) // 5, "risk")
-    assert riskiest.risk.mean() == pytest.approx(riskiest.churned.mean(), rel=0.2)
+    uncontacted = Simulation(Scenario(end=END))  # the same people, had nobody ever called them
+    uncontacted.advance_to(END)
+    truth = pa.Table.from_batches(uncontacted.snapshots(weeks_ago(24))).to_pandas().churned.mean()
+    history = read_history(project, END, lambda *_: None)
+    recent = history.dates >= np.datetime64(weeks_ago(24))
+    weights = history.weights[recent] if effect else None
+    assert np.average(history.labels[recent], weights=weights) == pytest.approx(truth, rel=0.1)

@@ -16,11 +16,11 @@ from sklearn.tree import DecisionTreeClassifier
 
 from churn_models import train
 from churn_models.arrays import sigmoid
-from churn_models.encoder import Encoder
-from churn_models.hyperparameters import NetSettings
-from churn_models.net_fitting import fit_net
-from churn_models.net_inputs import OneHotInputs
-from churn_models.resampling import smote_enn
+from churn_models.data.encoder import Encoder
+from churn_models.data.net_inputs import OneHotInputs
+from churn_models.network.fitting import fit_net
+from churn_models.network.resampling import smote_enn
+from churn_models.settings import NetSettings
 
 from .cells import Cell, cell
 from .datasets import load

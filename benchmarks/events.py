@@ -20,7 +20,7 @@ from churn_jobs.score import score
 from churn_jobs.setup.init import init
 from churn_jobs.setup.load import load
 from churn_jobs.setup.plan import Request
-from churn_models.frames import stack
+from churn_models.data.frames import stack
 from churn_models.metrics import paired_auc_difference
 
 # The file ends on 1998-06-30, so the last date's 90 days are just complete.

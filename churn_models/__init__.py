@@ -1,44 +1,36 @@
 """Churn models: a CoAttention net and focal-loss LightGBM, calibrated and blended.
 
-Names load on first use, so that scoring never pays for importing what only training needs.
+Names load on first use, so that scoring does not import what only training needs.
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .bundle import Bundle
-    from .classifiers import CoAttentionClassifier, FocalLightGBMClassifier
-    from .encoder import Encoder
-    from .errors import BundleError, ChurnModelError, DataError
-    from .options import TrainingOptions
-    from .training import TrainingResult, train
+    from .bundle import Bundle as Bundle
+    from .classifiers import CoAttentionClassifier as CoAttentionClassifier
+    from .classifiers import FocalLightGBMClassifier as FocalLightGBMClassifier
+    from .data.encoder import Encoder as Encoder
+    from .errors import BundleError as BundleError
+    from .errors import ChurnModelError as ChurnModelError
+    from .errors import DataError as DataError
+    from .settings import TrainingOptions as TrainingOptions
+    from .training.pipeline import TrainingResult as TrainingResult
+    from .training.pipeline import train as train
 
-__all__ = [
-    "Bundle",
-    "BundleError",
-    "ChurnModelError",
-    "CoAttentionClassifier",
-    "DataError",
-    "Encoder",
-    "FocalLightGBMClassifier",
-    "TrainingOptions",
-    "TrainingResult",
-    "train",
-]
-
-_MODULES = {
+_NAMES = {
     "bundle": ("Bundle",),
     "classifiers": ("CoAttentionClassifier", "FocalLightGBMClassifier"),
-    "encoder": ("Encoder",),
+    "data.encoder": ("Encoder",),
     "errors": ("BundleError", "ChurnModelError", "DataError"),
-    "options": ("TrainingOptions",),
-    "training": ("TrainingResult", "train"),
+    "settings": ("TrainingOptions",),
+    "training.pipeline": ("TrainingResult", "train"),
 }
+__all__ = sorted(name for names in _NAMES.values() for name in names)
 
 
 def __getattr__(name: str) -> Any:
-    for module, names in _MODULES.items():
+    for module, names in _NAMES.items():
         if name in names:
             return getattr(import_module(f".{module}", __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -22,6 +22,13 @@ def sorted_known(values: Floats) -> Floats:
     return np.sort(bounded(known)) if len(known) else np.zeros(1)
 
 
+def equal_batches(rows: Floats, size: int) -> Floats:
+    """The last batch is filled with zeros. A batch's shape picks a net's kernels, and so its rounding."""
+    batches = np.zeros((-(-len(rows) // size), size, *rows.shape[1:]), np.float32)
+    batches.reshape(-1, *rows.shape[1:])[: len(rows)] = rows
+    return batches
+
+
 def log_sigmoid(margins: Floats) -> Floats:
     return np.asarray(np.minimum(margins, 0) - np.log1p(np.exp(-np.abs(margins))))
 

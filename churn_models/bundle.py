@@ -10,12 +10,12 @@ import pandas as pd
 
 from .arrays import Floats, Integers
 from .calibration import Calibration
-from .encoder import Encoder
+from .data.encoder import Encoder
+from .data.frames import Frame, normalise
+from .data.rows import EVERY_FOLD, NO_FOLD, folds_of
 from .errors import DataError
-from .folds import folds_of
-from .frames import Frame, fold
-from .members import EVERY_FOLD, Member, blocks, margins_of, members_from_dict, members_to_dict
-from .storage import Folder, damaged_manifest, is_plain_name, read_files, write_files
+from .members import Member, contributions_of, margins_of, members_from_dict, members_to_dict
+from .storage import Folder, SavedFiles, is_plain_name, write_files
 
 __all__ = ["Bundle", "folds_of"]
 
@@ -68,25 +68,25 @@ class Bundle:
     def contributions(self, matrix: Floats, folds: Any = None) -> Floats:
         """The trees' exact SHAP value for each row and column, in units of their raw margin."""
         contributions = np.empty(matrix.shape)
-        for block in blocks(self.members, matrix, self._checked_folds(matrix, folds)):
-            contributions[block.rows] = block.contributions()
+        for rows, values in contributions_of(self.members, matrix, self._checked_folds(matrix, folds)):
+            contributions[rows] = values
         return contributions
 
     def top_reasons(
         self, matrix: Floats, hidden: Iterable[str] = (), folds: Any = None
     ) -> tuple[Integers, Floats]:
         """Per row, the three columns that raise its risk most, and by how much; -1 and 0 where fewer do."""
-        names = {fold(name) for name in hidden}
-        shown = np.array([fold(name) not in names for name in self.encoder.names_])
+        names = {normalise(name) for name in hidden}
+        shown = np.array([normalise(name) not in names for name in self.encoder.names_])
         columns, amounts = np.full((len(matrix), REASONS), -1), np.zeros((len(matrix), REASONS))
-        for block in blocks(self.members, matrix, self._checked_folds(matrix, folds)):
-            left = np.multiply(block.contributions(), shown, order="C")
+        for rows, values in contributions_of(self.members, matrix, self._checked_folds(matrix, folds)):
+            left = np.multiply(values, shown, order="C")
             every_row = np.arange(len(left))
             for place in range(REASONS):
                 best = left.argmax(axis=1)
                 raises = left[every_row, best] > LEAST_CONTRIBUTION
-                columns[block.rows, place] = np.where(raises, best, -1)
-                amounts[block.rows, place] = np.where(raises, left[every_row, best], 0)
+                columns[rows, place] = np.where(raises, best, -1)
+                amounts[rows, place] = np.where(raises, left[every_row, best], 0)
                 left[every_row, best] = 0
         return columns, amounts
 
@@ -125,12 +125,9 @@ class Bundle:
     @classmethod
     def load(cls, folder: Folder, threads: int | None = None) -> Self:
         """Read a saved bundle, checking every file. `threads` limits the net; None lets it use every core."""
-        files = read_files(folder, FILES)
+        files = SavedFiles(folder)
         model = json.loads(files["model.json"])
-        try:
-            members = members_from_dict(model, files)
-        except KeyError:
-            raise damaged_manifest(folder) from None
+        members = list(members_from_dict(model, files))
         own = {*FILES, *(member.file for member in members)}
         return cls(
             encoder=Encoder.from_dict(json.loads(files["encoder.json"])),
@@ -144,19 +141,18 @@ class Bundle:
             threads=threads,
         )
 
-    def _checked_folds(self, matrix: Floats, folds: Any) -> Integers | None:
+    def _checked_folds(self, matrix: Floats, folds: Any) -> Integers:
         if matrix.shape[1:] != (len(self.encoder.columns_),):
             raise DataError(f"Expected a matrix of {len(self.encoder.columns_)} columns, not {matrix.shape}.")
-        if folds is None:
-            return None
-        numbers = np.asarray(folds)
+        none = np.full(len(matrix), NO_FOLD, np.int8)
+        numbers = none if folds is None else np.asarray(folds)
         if numbers.shape != (len(matrix),):
             raise DataError(
                 f"There are {len(matrix):,} rows but {numbers.size:,} ids or folds. Give one per row."
             )
         if not np.isin(numbers, EVERY_FOLD).all():
             raise DataError(f"A fold must be one of {EVERY_FOLD}. Take the numbers from folds_of.")
-        return numbers if self.has_fold_models else None
+        return numbers if self.has_fold_models else none
 
 
 def _indexed_like(frame: Frame, result: pd.DataFrame) -> pd.DataFrame:

@@ -11,7 +11,7 @@ import numpy as np
 from .arrays import Floats, Integers, log_sigmoid, sigmoid
 
 LEAST_SLOPE = 0.01
-# How hard slopes are pulled toward their neutral values, in log likelihood. It only tells on small data.
+# How hard slopes are pulled toward their neutral values, in log likelihood. It only matters on small data.
 CURVE_PRIOR, BLEND_PRIOR = 1.0, 20.0
 
 

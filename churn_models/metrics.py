@@ -65,23 +65,16 @@ def interval_metrics(
     rows = len(ranking.labels)
     weights, group = _weights(weights, rows), _group_numbers(groups, rows)
     random = np.random.default_rng(0)
-    replicates = [
-        list(
-            ranking.metrics(weights * random.standard_exponential(group.max() + 1)[group], threshold).values()
-        )
-        for _ in range(int(np.clip(10_000_000 // rows, 40, 200)))
-    ]
-    margins = Z_95 * np.std(replicates, axis=0, ddof=1)
-    return {
-        name: {
-            "value": value,
-            "low": max(value - margin, 0.0),
-            "high": min(value + margin, 10.0 if name == "top_decile_lift" else 1.0),
-        }
-        for (name, value), margin in zip(
-            ranking.metrics(weights, threshold).items(), margins.tolist(), strict=True
-        )
-    }
+    repeats = int(np.clip(10_000_000 // rows, 40, 200))
+    draws = (weights * random.standard_exponential(group.max() + 1)[group] for _ in range(repeats))
+    spreads = np.std([list(ranking.metrics(drawn, threshold).values()) for drawn in draws], axis=0, ddof=1)
+    intervals = {}
+    for (name, value), spread in zip(
+        ranking.metrics(weights, threshold).items(), spreads.tolist(), strict=True
+    ):
+        margin, most = Z_95 * spread, 10.0 if name == "top_decile_lift" else 1.0
+        intervals[name] = {"value": value, "low": max(value - margin, 0.0), "high": min(value + margin, most)}
+    return intervals
 
 
 @np.errstate(invalid="ignore", divide="ignore")
@@ -121,13 +114,8 @@ def calibration_curve(labels: Any, probabilities: Any, *, weights: Any = None) -
     weights = _weights(weights, len(labels))
     edges = np.quantile(probabilities, np.linspace(0, 1, CALIBRATION_BINS + 1)[1:-1])
     bins = np.searchsorted(edges, probabilities)
-    return [
-        [
-            *(float(np.average(x[rows], weights=weights[rows])) for x in (probabilities, labels)),
-            int(rows.sum()),
-        ]
-        for rows in (bins == number for number in np.unique(bins))
-    ]
+    both, tenths = np.stack([probabilities, labels]), (bins == number for number in np.unique(bins))
+    return [[*np.average(both[:, rows], 1, weights[rows]).tolist(), int(rows.sum())] for rows in tenths]
 
 
 def _caught_by(share: Any, contacted: Floats, caught: Floats) -> Any:

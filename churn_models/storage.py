@@ -12,6 +12,7 @@ from .errors import BundleError
 FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 REMEDY = "Restore it from a backup, or use another model version."
+NOT_A_MODEL = f"is damaged: it does not list a model's files. {REMEDY}"
 Folder = str | PathLike[str]
 
 
@@ -24,43 +25,43 @@ def write_files(folder: Folder, files: Mapping[str, bytes]) -> None:
         filesystem.pipe_file(f"{root}/{name}", content)
 
 
-def read_files(folder: Folder, required: tuple[str, ...]) -> dict[str, bytes]:
-    filesystem, root = fsspec.url_to_fs(str(folder))
+class SavedFiles(dict[str, bytes]):
+    """A folder's files by name, each checked against the manifest."""
 
-    def read(name: str) -> bytes:
+    def __init__(self, folder: Folder) -> None:
+        self.folder = str(folder)
+        self.filesystem, self.root = fsspec.url_to_fs(self.folder)
+        content = self._read(MANIFEST)
         try:
-            return bytes(filesystem.cat_file(f"{root}/{name}"))
+            manifest = json.loads(content)
+            version = int(manifest["format_version"])
+            checksums = dict(manifest["sha256"]) if version <= FORMAT_VERSION else {}
+        except (ValueError, KeyError, TypeError):
+            raise self._refusal(MANIFEST, f"is damaged. {REMEDY}") from None
+        if version > FORMAT_VERSION:
+            raise self._refusal(
+                MANIFEST, f"has format {version}, and this release reads {FORMAT_VERSION}. Upgrade it."
+            )
+        if not all(map(is_plain_name, checksums)):
+            raise self._refusal(MANIFEST, NOT_A_MODEL)
+        super().__init__({name: self._read(name) for name in checksums})
+        for name, content in self.items():
+            if _checksum(content) != checksums[name]:
+                raise self._refusal(name, f"is damaged: its checksum does not match. {REMEDY}")
+
+    def __missing__(self, name: str) -> bytes:
+        raise self._refusal(MANIFEST, NOT_A_MODEL)
+
+    def _read(self, name: str) -> bytes:
+        try:
+            return bytes(self.filesystem.cat_file(f"{self.root}/{name}"))
         except FileNotFoundError:
-            raise _refusal(folder, name, f"is missing. {REMEDY}") from None
+            raise self._refusal(name, f"is missing. {REMEDY}") from None
         except OSError as error:
-            raise _refusal(folder, name, f"cannot be read: {error}") from error
+            raise self._refusal(name, f"cannot be read: {error}") from error
 
-    content = read(MANIFEST)
-    try:
-        manifest = json.loads(content)
-        version = int(manifest["format_version"])
-        checksums = dict(manifest["sha256"]) if version <= FORMAT_VERSION else {}
-    except (ValueError, KeyError, TypeError):
-        raise _refusal(folder, MANIFEST, f"is damaged. {REMEDY}") from None
-    if version > FORMAT_VERSION:
-        raise _refusal(
-            folder, MANIFEST, f"has format {version}, and this release reads {FORMAT_VERSION}. Upgrade it."
-        )
-    if not set(required) <= set(checksums) or not all(map(is_plain_name, checksums)):
-        raise damaged_manifest(folder)
-    files = {name: read(name) for name in checksums}
-    for name, content in files.items():
-        if _checksum(content) != checksums[name]:
-            raise _refusal(folder, name, f"is damaged: its checksum does not match. {REMEDY}")
-    return files
-
-
-def damaged_manifest(folder: Folder) -> BundleError:
-    return _refusal(folder, MANIFEST, f"is damaged: it does not list a model's files. {REMEDY}")
-
-
-def _refusal(folder: Folder, name: str, problem: str) -> BundleError:
-    return BundleError(f"The model file {str(folder).rstrip('/')}/{name} {problem}")
+    def _refusal(self, name: str, problem: str) -> BundleError:
+        return BundleError(f"The model file {self.folder.rstrip('/')}/{name} {problem}")
 
 
 def is_plain_name(name: str) -> bool:

@@ -94,8 +94,8 @@ def main() -> None:
     )
     for case, timing in timings.items():
         size = {"default": "", "paper": "", "default-10k": "-10k"}.get(case)
-        rivals = [timings.get(f"{name}{size}") for name in ("hand-tuned", "mlflow")]
-        ratios = [f"{rival.seconds / timing.seconds:.1f}x" if rival else "" for rival in rivals]
+        others = [timings.get(f"{name}{size}") for name in ("hand-tuned", "mlflow")]
+        ratios = [f"{other.seconds / timing.seconds:.1f}x" if other else "" for other in others]
         stages = ", ".join(f"{name.lower()} {seconds:.1f}" for name, seconds in timing.stages.items())
         print(f"| {case} | {timing.seconds:.1f} | {' | '.join(ratios)} | {timing.peak_gb:.1f} | {stages} |")
 

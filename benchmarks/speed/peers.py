@@ -26,8 +26,8 @@ def models(folder: str):
     import lightgbm
 
     import churn_models.network  # noqa: F401 (registers the net's layers with Keras)
-    from churn_models.backend import keras, tf
     from churn_models.bundle import Bundle
+    from churn_models.network.backend import keras, tf
 
     tf.config.threading.set_intra_op_parallelism_threads(1)
     tf.config.threading.set_inter_op_parallelism_threads(1)

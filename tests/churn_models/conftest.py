@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -11,3 +13,14 @@ def trained():
 
     frame, labels, _ = customers(3000)
     return train(frame, labels, ids=np.arange(3000), options=QUICK)
+
+
+@pytest.fixture
+def small_paper_net(monkeypatch):
+    from churn_models.training.tuning import paper_recipe
+
+    def small_recipe(options):
+        recipe = paper_recipe(options)
+        return replace(recipe, net=replace(recipe.net, filters=4, units=4, grid=2, reduction=2))
+
+    monkeypatch.setattr("churn_models.training.pipeline.paper_recipe", small_recipe)

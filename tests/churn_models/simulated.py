@@ -5,8 +5,8 @@ import pandas as pd
 
 from churn_models import TrainingOptions
 from churn_models.arrays import sigmoid
-from churn_models.encoder import Encoder
-from churn_models.rows import Rows
+from churn_models.data.encoder import Encoder
+from churn_models.data.rows import Rows
 
 QUICK = TrainingOptions(trials=0, epochs=4)
 

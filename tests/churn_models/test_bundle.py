@@ -48,6 +48,15 @@ def test_a_damaged_or_missing_file_is_refused_by_name(saved, name):
         Bundle.load(saved)
 
 
+@pytest.mark.parametrize("name", ["card.json", "trees-fold1.txt"])
+def test_a_manifest_that_leaves_a_file_out_is_refused(saved, name):
+    manifest = json.loads((saved / "manifest.json").read_text())
+    del manifest["sha256"][name]
+    (saved / "manifest.json").write_text(json.dumps(manifest))
+    with pytest.raises(BundleError, match="does not list a model's files"):
+        Bundle.load(saved)
+
+
 def test_a_newer_format_is_refused(saved):
     (saved / "manifest.json").write_text(json.dumps({"format_version": 99}))
     with pytest.raises(BundleError, match=r"format 99.*Upgrade"):

@@ -8,6 +8,7 @@ import pytest
 from sklearn.base import clone, is_classifier
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, ParameterGrid
+from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from churn_models import CoAttentionClassifier, DataError, FocalLightGBMClassifier, classifiers
 from churn_models.metrics import point_metrics
@@ -22,9 +23,34 @@ ESTIMATORS = [
 ]
 
 
-@pytest.fixture(scope="module", params=ESTIMATORS, ids=["coattention", "focal"])
+@pytest.fixture(scope="module", params=ESTIMATORS, ids=["net", "trees"])
 def fitted(request):
     return clone(request.param).fit(FRAME, np.where(LABELS, "Yes", "No"))
+
+
+# The checks fit on a dozen rows or so: too few to calibrate on, or for SMOTE-ENN.
+@parametrize_with_checks(
+    [
+        CoAttentionClassifier(
+            filters=4,
+            units=0,
+            grid=2,
+            attention=None,
+            dropout=(0, 0, 0),
+            epochs=10,
+            resample=False,
+            calibrate=False,
+        ),
+        FocalLightGBMClassifier(
+            alpha=0.5, n_estimators=10, learning_rate=0.5, min_data_in_leaf=2, calibrate=False
+        ),
+    ],
+    expected_failed_checks=lambda _: {
+        "check_sample_weight_equivalence_on_dense_data": "batches, bagging and leaf sizes count rows, not weights"
+    },
+)
+def test_scikit_learns_own_checks(estimator, check):
+    check(estimator)
 
 
 def test_it_ranks_and_is_calibrated_on_a_raw_frame(fitted):

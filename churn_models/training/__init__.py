@@ -1,0 +1,1 @@
+"""The leak guard, the splits, tuning and the model card. Start with `pipeline`."""

@@ -1,0 +1,80 @@
+"""The model card: what was trained, on what, and how well it did on rows that no choice had seen."""
+
+import warnings
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+
+from ..arrays import Floats
+from ..bundle import Bundle
+from ..data.net_inputs import OneHotInputs
+from ..data.rows import Rows
+from ..metrics import best_f1_threshold, calibration_curve, gains_curve, interval_metrics
+from ..settings import TrainingOptions
+from .preparation import Prepared
+from .recipe import Recipe
+from .splits import sample
+
+BASELINE_ROWS, IMPORTANCE_ROWS = 100_000, 5_000
+
+
+def describe(bundle: Bundle, prepared: Prepared, recipe: Recipe, options: TrainingOptions) -> dict[str, Any]:
+    rows, names = prepared.rows, bundle.encoder.names_
+    level_map = bundle.encoder.to_dict()["level_map"]
+    sizes = np.abs(bundle.contributions(rows.matrix[:IMPORTANCE_ROWS])).mean(axis=0)
+    shares = sizes / (sizes.sum() or 1.0)
+    net_columns = names if recipe.net_columns is None else [names[column] for column in recipe.net_columns]
+    net = {**asdict(recipe.net), "dropout": list(recipe.net.dropout), "columns": net_columns}
+    net_share = bundle.calibration.net_share
+    return {
+        "preset": options.preset,
+        "options": {**vars(options), "level_map": level_map, "keep": list(options.keep)},
+        "rows": len(rows),
+        "churners": int(rows.labels.sum()),
+        "date_range": None if rows.dates is None else [str(rows.dates.min()), str(rows.dates.max())],
+        "columns": names,
+        "left_out": prepared.left_out,
+        "resampling": {"used": recipe.resample, "auc_with": None, "auc_without": None}
+        | recipe.resampling_aucs,
+        "importance": {names[column]: float(shares[column]) for column in np.argsort(-shares, kind="stable")},
+        "hyperparameters": {"coattention": net, "focal": asdict(recipe.trees)},
+        "blend_weight": {"coattention": net_share, "focal": 1 - net_share},
+        "threshold": bundle.threshold,
+        "tier_cutoffs": bundle.tier_cutoffs,
+    }
+
+
+def measure(
+    development: Rows, reported: Rows, probabilities: dict[str, Floats], thresholds: dict[str, float]
+) -> dict[str, Any]:
+    """The figures for `reported`, beside those of a logistic regression trained on `development`."""
+    baseline, baseline_threshold = _logistic_baseline(sample(development, BASELINE_ROWS), reported)
+    thresholds = {**thresholds, "logistic": baseline_threshold}
+    labels, weights = reported.labels, reported.weights
+    return {
+        "reported_rows": len(reported),
+        "reported_churners": int(labels.sum()),
+        "metrics": {
+            name: interval_metrics(
+                labels, p, threshold=thresholds[name], weights=weights, groups=reported.customers
+            )
+            for name, p in {**probabilities, "logistic": baseline}.items()
+        },
+        "curves": {
+            "gains": gains_curve(labels, probabilities["blend"], weights=weights),
+            "calibration": calibration_curve(labels, probabilities["blend"], weights=weights),
+        },
+    }
+
+
+def _logistic_baseline(rows: Rows, reported: Rows) -> tuple[Floats, float]:
+    inputs = OneHotInputs.fit(rows.matrix, rows.level_counts)
+    flat = inputs.flat(rows.matrix)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        model = LogisticRegression(max_iter=300).fit(flat, rows.labels, sample_weight=rows.weights)
+    threshold = best_f1_threshold(rows.labels, model.predict_proba(flat)[:, 1], weights=rows.weights)
+    return model.predict_proba(inputs.flat(reported.matrix))[:, 1], threshold

@@ -1,0 +1,1 @@
+"""LightGBM under the focal loss. Only `boosting` imports LightGBM."""

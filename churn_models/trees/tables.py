@@ -1,0 +1,152 @@
+"""Scores trees, and gives their exact SHAP values, by table look-up.
+
+Leaves are packed into groups whose paths use at most eight different tests. The outcomes of those tests
+make one byte per row, and both the group's output and its SHAP values depend on that byte alone.
+The trees are read from LightGBM's text format, so scoring need not import LightGBM.
+"""
+
+from collections.abc import Iterator
+from functools import cache, cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..arrays import Floats, Integers, Mask
+
+DEFAULT_LEFT, CATEGORICAL, MISSING_TYPE, MISSING_IS_NAN = 0b0010, 0b0001, 0b1100, 0b1000
+BITS = 8  # and so the greatest depth of a tree
+PATTERNS = np.arange(2**BITS, dtype=np.uint8)
+
+
+class Test(NamedTuple):
+    """Passed by a value at or below the threshold, which then goes left."""
+
+    column: int
+    threshold: float
+    missing_passes: bool
+
+
+class Step(NamedTuple):
+    test: Test
+    passed: bool
+    share: float  # of the training rows at the node that went this way
+
+
+class Leaf(NamedTuple):
+    value: float
+    path: tuple[Step, ...]
+
+
+def _read_leaves(text: str) -> Iterator[Leaf]:
+    """Every leaf, tree by tree and left to right, so that neighbours share most of their paths."""
+    for block in text.partition("end of trees")[0].split("\nTree=")[1:]:
+        lines = (line.partition("=") for line in block.splitlines())
+        tree = {name: [float(word) for word in words.split()] for name, _, words in lines}
+        yield from _descend(tree, 0 if tree["num_leaves"][0] > 1 else -1, ())
+
+
+def _descend(tree: dict[str, list[float]], node: int, path: tuple[Step, ...]) -> Iterator[Leaf]:
+    if node < 0:
+        yield Leaf(tree["leaf_value"][~node], path)
+        return
+    kind, threshold = int(tree["decision_type"][node]), tree["threshold"][node]
+    if kind & CATEGORICAL or kind & MISSING_TYPE not in (0, MISSING_IS_NAN):
+        raise ValueError("Only trees with plain numeric splits can be read.")
+    missing_passes = bool(kind & DEFAULT_LEFT) if kind & MISSING_IS_NAN else threshold >= 0
+    test = Test(int(tree["split_feature"][node]), threshold, missing_passes)
+    for side, passed in (("left_child", True), ("right_child", False)):
+        child = int(tree[side][node])
+        rows = tree["leaf_count"][~child] if child < 0 else tree["internal_count"][child]
+        yield from _descend(tree, child, (*path, Step(test, passed, rows / tree["internal_count"][node])))
+
+
+class TreeTables:
+    def __init__(self, text: str) -> None:
+        self.groups = list(_pack(_read_leaves(text)))
+
+    def margins(self, matrix: Floats) -> Floats:
+        margins = np.zeros(len(matrix))
+        for group, patterns in self._patterns(matrix):
+            margins += group.outputs.take(patterns, mode="wrap")
+        return margins
+
+    def contributions(self, matrix: Floats) -> Floats:
+        """Path-dependent SHAP values (rows, columns), equal to LightGBM's `pred_contrib`."""
+        totals = np.zeros(matrix.shape[::-1])
+        for group, patterns in self._patterns(matrix):
+            for column, table in group.shap_tables:
+                totals[column] += table.take(patterns, mode="wrap")
+        return totals.T
+
+    def _patterns(self, matrix: Floats) -> Iterator[tuple["_Group", Integers]]:
+        columns = np.ascontiguousarray(matrix.T)
+        outcomes: dict[Test, NDArray[np.uint8]] = {}
+        for group in self.groups:
+            patterns = np.zeros(len(matrix), np.uint8)
+            for test in reversed(group.tests):
+                if test not in outcomes:
+                    outcomes[test] = _passes(test, columns[test.column]).view(np.uint8)
+                patterns += patterns  # a shift, which NumPy does not vectorise for bytes
+                patterns += outcomes[test]
+            yield group, patterns.astype(np.intp)
+
+
+def _passes(test: Test, values: Floats) -> Mask:
+    return ~(values > test.threshold) if test.missing_passes else values <= test.threshold
+
+
+class _Group:
+    def __init__(self, tests: list[Test], leaves: list[Leaf]) -> None:
+        self.tests, self.leaves = tests, leaves
+        self.columns = sorted({test.column for test in tests})
+        self.values = np.array([leaf.value for leaf in leaves])
+        self.outputs = self.values @ self._conditions()[0].all(axis=1)
+
+    def _conditions(self) -> tuple[Mask, Floats]:
+        """Per leaf and column: which patterns meet the path's tests, and what share of training did."""
+        shape = (len(self.leaves), len(self.columns))
+        needed, forbidden, shares = np.zeros(shape, np.uint8), np.zeros(shape, np.uint8), np.ones(shape)
+        for number, leaf in enumerate(self.leaves):
+            for test, passed, share in leaf.path:
+                cell = number, self.columns.index(test.column)
+                (needed if passed else forbidden)[cell] |= 1 << self.tests.index(test)
+                shares[cell] *= share
+        return ((needed[..., None] & ~PATTERNS) | (forbidden[..., None] & PATTERNS)) == 0, shares[..., None]
+
+    @cached_property
+    def shap_tables(self) -> list[tuple[int, Floats]]:
+        """Column i gets value * change_i * the integral of prod_{j != i} (share_j + t * change_j).
+
+        That is Shapley's sum over coalitions, as an integral over t from 0 to 1. The integrand is a
+        polynomial of degree under eight, which four Gauss-Legendre points integrate exactly.
+        """
+        met, shares = self._conditions()
+        change, tables = met - shares, np.zeros((len(self.columns), len(PATTERNS)))
+        for point, weight in _quadrature():
+            factors = shares + point * change
+            reach = factors.prod(axis=1) * (weight * self.values)[:, None]
+            tables += np.einsum("lp,lcp->cp", reach, change / factors)
+        return list(zip(self.columns, tables, strict=True))
+
+
+@cache
+def _quadrature() -> list[tuple[float, float]]:
+    points, weights = np.polynomial.legendre.leggauss(BITS // 2)
+    return list(zip((points + 1) / 2, weights / 2, strict=True))
+
+
+def _pack(leaves: Iterator[Leaf]) -> Iterator[_Group]:
+    tests: list[Test] = []
+    packed: list[Leaf] = []
+    for leaf in leaves:
+        own = list(dict.fromkeys(step.test for step in leaf.path))
+        if len(own) > BITS:
+            raise ValueError(f"Trees can be at most {BITS} levels deep.")
+        joined = list(dict.fromkeys(tests + own))
+        if len(joined) > BITS:
+            yield _Group(tests, packed)
+            joined, packed = own, []
+        tests = joined
+        packed.append(leaf)
+    yield _Group(tests, packed)

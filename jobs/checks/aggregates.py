@@ -6,8 +6,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from churn_models.columns import Column
-from churn_models.frames import distinct
+from churn_models.data.columns import Column
+from churn_models.data.frames import distinct
 
 from .validation import Expectation
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import pandas as pd
 
-from churn_models.columns import Column
-from churn_models.frames import column_at
+from churn_models.data.columns import Column
+from churn_models.data.frames import column_at
 
 from ..snapshot.extract import Snapshot
 from ..snapshot.stager import feature_name

@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from churn_models.arrays import Floats
-from churn_models.columns import Column
-from churn_models.rounding import rounded
+from churn_models.data.columns import Column
+from churn_models.data.rounding import rounded
 
 from .validation import Expectation
 

@@ -14,9 +14,9 @@ import pyarrow.compute as pc
 from pyarrow import feather
 
 from churn_models.arrays import Floats
+from churn_models.data.frames import column_at, stack
+from churn_models.data.values import as_dates
 from churn_models.errors import BundleError, DataError
-from churn_models.frames import column_at, stack
-from churn_models.values import as_dates
 
 from ..errors import ChurnError
 from ..project import Project

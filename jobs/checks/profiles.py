@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from churn_models.arrays import Floats, sorted_known
-from churn_models.columns import Column
-from churn_models.rounding import rounded_among
+from churn_models.data.columns import Column
+from churn_models.data.rounding import rounded_among
 
 from .learn_suite import Period, follows_the_calendar, with_nan_for_missing
 

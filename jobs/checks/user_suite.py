@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from churn_models.frames import fold, locate
+from churn_models.data.frames import locate, normalise
 
 from ..errors import UsageError
 from ..spark.session import spark_path
@@ -40,7 +40,7 @@ def not_overridden(learned: Sequence[Expectation], own: Sequence[Expectation]) -
     """An expectation of the user's replaces the learned ones of the same type on the same column."""
 
     def subject(expectation: Expectation) -> tuple[str, str]:
-        return expectation["type"], fold(column_of(expectation) or "")
+        return expectation["type"], normalise(column_of(expectation) or "")
 
     overridden = set(map(subject, own))
     return [expectation for expectation in learned if subject(expectation) not in overridden]

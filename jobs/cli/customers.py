@@ -22,7 +22,7 @@ def explain(customer_id: str, nights: int) -> None:
 @click.command(cls=Command)
 @click.argument("customer_id")
 def forget(customer_id: str) -> None:
-    """Remove a customer from every table and file of ours, for good."""
+    """Remove a customer from every table and file of ours, permanently."""
     from .. import customers
 
     removed = customers.forget(open_project(), customer_id)

@@ -11,7 +11,7 @@ import pyarrow as pa
 from churn_models.arrays import Floats, sigmoid
 from churn_models.bundle import OUTPUTS
 from churn_models.calibration import Curve
-from churn_models.frames import column_at
+from churn_models.data.frames import column_at
 from churn_models.metrics import point_metrics
 
 from ..checks.changes import log_odds

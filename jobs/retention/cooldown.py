@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from churn_models.frames import column_at
-from churn_models.values import as_dates
+from churn_models.data.frames import column_at
+from churn_models.data.values import as_dates
 
 from ..errors import UsageError
 from ..settings import RetentionSettings

@@ -6,8 +6,8 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+from churn_models import TrainingOptions, train
 from churn_models.bundle import Bundle
-from churn_models.training import TrainingOptions, train
 
 from ..alerts import alerting
 from ..console import stage

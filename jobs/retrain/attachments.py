@@ -8,10 +8,10 @@ from dataclasses import asdict
 import numpy as np
 import pandas as pd
 
+from churn_models import TrainingResult
 from churn_models.arrays import Floats, Integers
 from churn_models.bundle import Bundle
-from churn_models.frames import column_at
-from churn_models.training import TrainingResult
+from churn_models.data.frames import column_at
 
 from ..checks.changes import CHANGES_FILE, Change, customer_changes, score_changes
 from ..checks.learn_suite import SUITE_FILE, learn_column, recent_periods, suite_json

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from churn_models import TrainingResult
 from churn_models.arrays import Floats, Integers
+from churn_models.data.frames import column_at
 from churn_models.errors import DataError
-from churn_models.frames import column_at
 from churn_models.metrics import paired_auc_difference
-from churn_models.training import TrainingResult
 
 from ..snapshot.loaded_model import LoadedModel, id_index
 from ..store.records import Model

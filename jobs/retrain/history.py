@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from churn_models.arrays import Floats, Integers, Mask
 from churn_models.bundle import Bundle, folds_of
-from churn_models.frames import as_text, column_at, locate, stack
+from churn_models.data.frames import as_text, column_at, locate, stack
 
 from ..console import Progress
 from ..errors import DataRefused

@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
-from churn_models.frames import fold
+from churn_models.data.frames import normalise
 
 from ..errors import UsageError, redact
 from ..project import connect
@@ -73,7 +73,7 @@ def _planner(request: Request) -> Planner:
     options = {option for _, needed, optional in _FORMS for option in needed | optional}
     given = {option for option in options if getattr(request, option) not in (None, ())}
     roles = (request.id, request.label, request.date, request.event_time, request.start, request.end)
-    columns = [fold(column) for column in roles if column is not None]
+    columns = [normalise(column) for column in roles if column is not None]
     if len(set(columns)) < len(columns):
         raise UsageError("Two options name the same column. The id, the label and each date need their own.")
     for planner, needed, optional in _FORMS:

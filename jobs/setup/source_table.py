@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import sqlalchemy as sa
 
-from churn_models.frames import as_text, column_at, fold, is_numeric, is_text, stack
-from churn_models.values import as_dates
+from churn_models.data.frames import as_text, column_at, is_numeric, is_text, normalise, stack
+from churn_models.data.values import as_dates
 
 from ..errors import DataRefused, UsageError
 from ..limits import MAX_COLUMNS
@@ -32,7 +32,7 @@ class SourceTable:
         self.name = self._find(table)
         self.sql = f"{self.name.sql(warehouse)} AS t"
         with warehouse.engine.connect() as connection:
-            # SQLAlchemy's names remember whether they need quotes, where a warehouse folds their case.
+            # SQLAlchemy's names remember whether they need quotes, where a warehouse changes their case.
             first = run_sql(connection, f"SELECT * FROM {self.sql} LIMIT 1")
             self.columns = list(first.keys())
             if not first.all():
@@ -130,12 +130,12 @@ class SourceTable:
 
 
 def _match(wanted: str, names: Iterable[str]) -> str | None:
-    alike = [name for name in names if fold(name) == fold(wanted)]
+    alike = [name for name in names if normalise(name) == normalise(wanted)]
     return wanted if wanted in alike else next(iter(alike), None)
 
 
 def _hint(wanted: str, names: list[str]) -> str:
-    by_fold = {fold(name): name for name in names}
-    if close := difflib.get_close_matches(fold(wanted), by_fold, n=1):
-        return f"Did you mean {by_fold[close[0]]!r}?"
+    by_normalised = {normalise(name): name for name in names}
+    if close := difflib.get_close_matches(normalise(wanted), by_normalised, n=1):
+        return f"Did you mean {by_normalised[close[0]]!r}?"
     return f"It has {', '.join(map(repr, names[:12]))}{' and more' if len(names) > 12 else ''}."

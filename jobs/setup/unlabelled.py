@@ -4,7 +4,7 @@ import datetime as dt
 import math
 from typing import Any
 
-from churn_models.frames import fold
+from churn_models.data.frames import normalise
 
 from ..errors import DataRefused, UsageError
 from .plan import Plan, Request, lag_settings
@@ -28,7 +28,12 @@ def plan_subscriptions(table: SourceTable, request: Request) -> Plan:
     bounds = {"--start": request.start or "", "--end": request.end or ""}
     start, end = (table.date(option, table.column(option, name)) for option, name in bounds.items())
     features = dict.fromkeys(table.column("--feature", name) for name in request.features)
-    if {fold(name) for name in features} & {fold(request.id), fold(request.end or ""), DATE, LABEL}:
+    if {normalise(name) for name in features} & {
+        normalise(request.id),
+        normalise(request.end or ""),
+        DATE,
+        LABEL,
+    }:
         raise UsageError(f"--feature cannot be the id, the end date, or a column named {DATE} or {LABEL}.")
     horizon = request.horizon_days or DEFAULT_NOTICE_DAYS
     meaning = (

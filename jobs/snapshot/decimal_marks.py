@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import feather
 
-from churn_models.frames import as_text, column_at, distinct, is_numeric, locate
-from churn_models.values import DecimalMark, ambiguous_numbers
+from churn_models.data.frames import as_text, column_at, distinct, is_numeric, locate
+from churn_models.data.values import DecimalMark, ambiguous_numbers
 
 from .stager import Stager
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from churn_models.data.frames import stack
 from churn_models.errors import DataError
-from churn_models.frames import stack
 
 from ..console import Progress
 from ..errors import ChurnError

@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 
-from churn_models.frames import column_at, is_numeric, plain
+from churn_models.data.frames import column_at, is_numeric, plain
 
 from ..errors import DataRefused
 from ..store.arrow import NUMERIC_IDS, as_ids

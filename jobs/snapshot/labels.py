@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from churn_models.frames import column_at, distinct, fold
-from churn_models.values import as_dates, truth_of
+from churn_models.data.frames import column_at, distinct, normalise
+from churn_models.data.values import as_dates, truth_of
 
 from ..errors import DataRefused
 from ..settings import DataSettings
@@ -24,7 +24,7 @@ MOST_VALUES_SHOWN = 6  # a column with more is no label, and may hold customers'
 def meaning(value: str | None) -> str | bool | None:
     """One key for all the spellings of a value: Yes, true and 1 are alike."""
     truth = truth_of(value or "")
-    return (fold(value or "") or None) if truth is None else truth
+    return (normalise(value or "") or None) if truth is None else truth
 
 
 def read_labels(array: pa.Array, positive: str) -> pa.Array:

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from churn_models.arrays import Floats, Integers
 from churn_models.bundle import Bundle, folds_of
-from churn_models.encoder import LevelMap
-from churn_models.frames import as_text
+from churn_models.data.encoder import LevelMap
+from churn_models.data.frames import as_text
 
 from ..store.records import Model
 from ..store.registry import Registry

@@ -12,10 +12,10 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from pyarrow import feather
 
-from churn_models.columns import Column, Faults
-from churn_models.encoder import Encoder
-from churn_models.frames import as_text, column_at, distinct, locate
-from churn_models.values import as_dates, truth_of
+from churn_models.data.columns import Column, Faults
+from churn_models.data.encoder import Encoder
+from churn_models.data.frames import as_text, column_at, distinct, locate
+from churn_models.data.values import as_dates, truth_of
 
 from ..settings import Settings
 from ..sources.columns import enforce_limits

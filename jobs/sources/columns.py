@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from churn_models.frames import is_text, locate
+from churn_models.data.frames import is_text, locate
 
 from ..errors import DataRefused, UsageError
 from ..limits import MAX_COLUMNS, MAX_TEXT_LENGTH

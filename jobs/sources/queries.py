@@ -45,8 +45,8 @@ class Queries:
 
     def newest_loaded(self, date: dt.date) -> dt.date | None:
         """What sql/freshness.sql says, if the project has one."""
-        from churn_models.frames import column_at  # late, so that `churn status` starts quickly
-        from churn_models.values import as_dates
+        from churn_models.data.frames import column_at  # late, so that `churn status` starts quickly
+        from churn_models.data.values import as_dates
 
         if not self.has("freshness"):
             return None

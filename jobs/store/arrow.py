@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import sqlalchemy as sa
 
-from churn_models.frames import as_array, as_text
-from churn_models.values import as_dates
+from churn_models.data.frames import as_array, as_text
+from churn_models.data.values import as_dates
 
 from ..errors import UsageError
 from ..warehouse.types import MAX_ID_LENGTH, IdType

@@ -258,7 +258,7 @@ class TrainingRow(Record, table="churn_training_rows", keys=2):
     model_version: int = holds(*MODEL_VERSION)
     customer_id: CustomerId = holds(*CUSTOMER_ID)
     churned: bool = holds("The label at the time.")
-    held_out_probability: float | None = holds("From a fold's model that was not trained on this customer.")
+    held_out_probability: float | None = holds("From a fold model that was not trained on this customer.")
     row_date: dt.date | None = holds("The data.date of the customer's newest row.")
 
 
@@ -304,7 +304,7 @@ class Performance(Record, table="churn_performance", keys=2, for_bi=True):
     contacted: int | None = holds("Customers left out, as they were flagged with no control group.")
     contacted_churners: int | None = holds("Those of them who churned.")
     contacted_expected_churners: float | None = holds(
-        "How many would have, judging by the untreated customers."
+        "How many would have if left alone, estimated from the untreated."
     )
 
 

@@ -5,7 +5,7 @@ from contextlib import closing
 
 from churn_jobs.project import Project
 from churn_jobs.settings import DEFAULT_URL
-from churn_models.frames import stack
+from churn_models.data.frames import stack
 from tests.support.commands import churn
 
 

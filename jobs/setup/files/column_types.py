@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from churn_models.values import TextType, any_match, classify, parse_dates, parse_numbers, without_blanks
+from churn_models.data.values import TextType, any_match, classify, parse_dates, parse_numbers, without_blanks
 
 from ...errors import UsageError
 from .conversions import Conversion, exact_type

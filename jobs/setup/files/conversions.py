@@ -6,8 +6,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from churn_models.frames import pad_decimals
-from churn_models.values import TIME, Kind, any_match, parse_dates, plain_numbers
+from churn_models.data.frames import pad_decimals
+from churn_models.data.values import TIME, Kind, any_match, parse_dates, plain_numbers
 
 _WHOLE = r"^\+?(-?\d+)(\.0*)?$"
 _CLOCK = r"\d:\d"

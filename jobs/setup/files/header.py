@@ -2,8 +2,8 @@
 
 import re
 
-from churn_models.frames import fold
-from churn_models.values import BLANKS
+from churn_models.data.frames import normalise
+from churn_models.data.values import BLANKS
 
 from ...errors import UsageError
 from .source import NumberedRow
@@ -50,9 +50,9 @@ def refuse_second_header(body: list[NumberedRow]) -> None:
     above_numbers = [
         cell
         for cell, *below in zip(first, *rest, strict=False)
-        if filled(below) and all(_is_number_or_date(value) or fold(value) in BLANKS for value in below)
+        if filled(below) and all(_is_number_or_date(value) or normalise(value) in BLANKS for value in below)
     ]
-    words = [cell for cell in above_numbers if fold(cell) not in BLANKS]
+    words = [cell for cell in above_numbers if normalise(cell) not in BLANKS]
     if words and not any(map(_is_number_or_date, words)) and (len(words) > 1 or filled(first) == 1):
         raise UsageError(
             f"Line {line} has words where the rows below have numbers. If it holds the column names, give "

@@ -4,7 +4,7 @@ import itertools
 import re
 import unicodedata
 
-from churn_models.frames import fold
+from churn_models.data.frames import normalise
 
 from .source import Notes
 
@@ -20,9 +20,9 @@ def distinct_names(written: dict[int, str], notes: Notes) -> dict[int, str]:
         wanted = (tidy[at] or f"column_{at + 1}").encode()
         for suffix in itertools.chain([""], (f"_{copy}" for copy in itertools.count(2))):
             names[at] = wanted[: MAX_NAME_BYTES - len(suffix)].decode(errors="ignore").rstrip() + suffix
-            if fold(names[at]) not in taken:
+            if normalise(names[at]) not in taken:
                 break
-        taken.add(fold(names[at]))
+        taken.add(normalise(names[at]))
         if names[at] != tidy[at]:
             fault = "too long a name" if len(wanted) > MAX_NAME_BYTES else "no name of its own"
             notes.append(f"Column {at + 1} has {fault}, so it is named {names[at]!r}.")

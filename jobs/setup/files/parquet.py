@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from churn_models.frames import as_text, plain
+from churn_models.data.frames import as_text, plain
 
 from ...errors import DataRefused
 from ...warehouse.engines.generic import batch_rows

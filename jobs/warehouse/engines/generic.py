@@ -119,7 +119,7 @@ def batch_rows(columns: int) -> int:
 def batches_from(cursor: Any, names: list[str]) -> Iterator["pa.Table"]:
     import pyarrow as pa
 
-    from churn_models.frames import as_array
+    from churn_models.data.frames import as_array
 
     size = batch_rows(len(names))
     rows = cursor.fetchmany(size)

@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 from psycopg.postgres import types
 from pyarrow import csv
 
-from churn_models.frames import fold
-from churn_models.values import as_dates
+from churn_models.data.frames import normalise
+from churn_models.data.values import as_dates
 
 _ARROW_TYPES = {
     "bool": pa.bool_(),
@@ -36,7 +36,7 @@ class CopyReader:
         self.metadata = {}
         fields = []
         for position, (name, kind) in enumerate(zip(self.names, self.kinds, strict=True)):
-            exact = id_column is not None and fold(name) == fold(id_column) and kind in _ID_TYPES
+            exact = id_column is not None and normalise(name) == normalise(id_column) and kind in _ID_TYPES
             if exact:
                 self.metadata["id_type"] = _ID_TYPES[kind]
             fields.append((str(position), pa.string() if exact else _ARROW_TYPES.get(kind, pa.string())))

@@ -29,7 +29,7 @@ class Snowflake(Dialect):
         cursor: Any = connection.connection.cursor()
         with cursor:
             cursor.execute(sql)
-            # Snowflake folds customer_id to CUSTOMER_ID. This folds it back, and leaves "Mixed Case" alone.
+            # Snowflake changes customer_id to CUSTOMER_ID. This changes it back, and leaves "Mixed Case" alone.
             names = [str(connection.dialect.normalize_name(column.name)) for column in cursor.description]
             batches = (batch.to_arrow() for batch in cursor.get_result_batches() or () if batch.rowcount)
             tables = (batch.rename_columns(names) for batch in batches)

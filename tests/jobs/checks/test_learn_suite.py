@@ -1,7 +1,7 @@
 import numpy as np
 
 from churn_jobs.checks.learn_suite import learn_column, recent_periods
-from churn_models.columns import Column
+from churn_models.data.columns import Column
 
 DATES = np.repeat(np.arange("2025-01-01", "2026-01-01", dtype="datetime64[D]"), 100)
 USAGE = np.random.default_rng(0).gamma(9, 1, len(DATES))

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from churn_jobs.warehouse.engines import generic
-from churn_models.encoder import Encoder
+from churn_models.data.encoder import Encoder
 from tests.support.commands import churn
 from tests.support.projects import (
     execute,

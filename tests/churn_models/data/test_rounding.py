@@ -12,6 +12,7 @@ import pytest
 from churn_jobs.checks.learn_suite import learn_column, recent_periods, suite_json
 from churn_jobs.checks.profiles import Profile
 from churn_models import train
+from churn_models.data.rounding import rounded, rounded_among, rounded_between
 from churn_models.metrics import point_metrics
 from tests.churn_models.simulated import QUICK, customers, monthly_dates
 

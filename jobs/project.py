@@ -47,7 +47,7 @@ class Project:
 
     @cached_property
     def queries(self) -> Queries:
-        return Queries(self.folder, self.warehouse, self.settings.data.id)
+        return Queries(self.folder, self.warehouse, self.settings)
 
     @cached_property
     def store(self) -> Store:

@@ -24,6 +24,7 @@ PURE_RATIO, FUTURE_RATIO, PURE_MIN_ROWS = 200, 6, 20
 LEAKING_SHARE_BY_VALUE, LEAKING_SHARE_BY_EMPTINESS = 0.4, 0.1
 # Levels per customer. Between the two, a column stays only if it predicts for customers it has not seen.
 MANY_LEVELS, NEAR_UNIQUE, FEW_LEVELS = 0.2, 0.8, 50
+OVERWRITTEN_AUC = 0.85  # for a customer's last outcome, from a value that never changes
 LEAST_CODE = 1e8  # nine digits, as in `LONG_CODE`
 IS_CODE = "it holds phone numbers or other long codes"
 
@@ -154,3 +155,46 @@ def _risk_from_column(values: Floats, kind: str, churned: Mask, half: Mask) -> F
             tree = DecisionTreeClassifier(max_leaf_nodes=16, min_samples_leaf=5, random_state=0)
             risk[~learn] = tree.fit(ranks[learn], churned[learn]).predict_proba(ranks[~learn])[:, 1]
     return risk
+
+
+def screen_overwritten(
+    frame: Frame, labels: Any, *, ids: Any, dates: Any, by_emptiness: Iterable[str] = ()
+) -> dict[str, str]:
+    """For columns that hold today's value on every past date: those that tell how a customer's story ended.
+
+    Those in `by_emptiness` come from a table that may have rows only for the customers who stayed.
+    """
+    customers = pd.util.hash_array(as_text(as_array(ids)).to_numpy(zero_copy_only=False))
+    rows = pd.DataFrame({"customer": customers, "date": dates, "churned": np.asarray(labels, bool)})
+    by_customer = rows.sort_values("date").groupby("customer")
+    last = by_customer.tail(1).sort_values("customer")
+    gone, churn_rate = last["churned"].to_numpy(), by_customer["churned"].mean().to_numpy()
+    if min(gone.sum(), (~gone).sum()) < PURE_MIN_ROWS:
+        return {}
+    left_out = {}
+    for position, name in enumerate(column_names(frame)):
+        values, kind = _values(name, column_at(frame, position), dates)
+        values = values[last.index]
+        empty = np.isnan(values)
+        if name in by_emptiness and _differ(churn_rate[empty], churn_rate[~empty]):
+            left_out[name] = (
+                f"its table has no time, and having a value there goes with the outcome: {gone[empty].mean():.0%} "
+                f"of the customers without one had churned in the end, and {gone[~empty].mean():.0%} of the others"
+            )
+        elif len(pd.unique(values)) > 1:
+            auc = roc_auc_score(
+                gone, _risk_from_column(values, kind, gone, last["customer"].to_numpy() % 2 == 0)
+            )
+            if auc >= OVERWRITTEN_AUC:
+                left_out[name] = (
+                    f"it seems to be overwritten later: alone, it tells who left with an AUC of {auc:.3f}"
+                )
+    return left_out
+
+
+def _differ(one: Floats, other: Floats) -> bool:
+    """Whether two groups' means are more than three standard errors apart."""
+    if min(len(one), len(other)) < PURE_MIN_ROWS:
+        return False
+    error = np.concatenate([one, other]).std() * np.sqrt(1 / len(one) + 1 / len(other))
+    return bool(abs(one.mean() - other.mean()) > 3 * error)

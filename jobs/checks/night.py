@@ -9,6 +9,7 @@ import pandas as pd
 from ..project import Project
 from ..snapshot.extract import Snapshot
 from ..snapshot.scratch import Relation
+from ..sources.feeds import Feed
 from ..store.records import Check
 from .validation import Expectation, check_figures, run_suite
 
@@ -43,7 +44,7 @@ def allowed_dates(project: Project, date: dt.date) -> tuple[dt.date, dt.date]:
     return date - dt.timedelta(project.settings.checks.max_lag_days), date + dt.timedelta(may_be_ahead)
 
 
-def check_night(project: Project, snapshot: Snapshot) -> list[Check]:
+def check_night(project: Project, snapshot: Snapshot, feeds: Mapping[str, Feed]) -> list[Check]:
     settings, date, nights = project.settings, snapshot.date, project.store.nights.all()
     recent = [night for night in nights if night.score_date < date][-RECENT_NIGHTS:]
     # With no earlier night, a second run of the same date can still be compared with the first.
@@ -56,7 +57,7 @@ def check_night(project: Project, snapshot: Snapshot) -> list[Check]:
     repeats_are_named = snapshot.repeated_rows > settings.checks.max_rejected_share * snapshot.rows
     figures = {
         **settings.checks.model_dump(),
-        **_date_figures(project, snapshot),
+        **_date_figures(project, snapshot, feeds),
         "id": settings.data.id,
         "customer_value": settings.retention.customer_value,
         "rows": snapshot.rows,
@@ -76,9 +77,11 @@ def check_night(project: Project, snapshot: Snapshot) -> list[Check]:
     return check_figures("night", figures)
 
 
-def _date_figures(project: Project, snapshot: Snapshot) -> dict[str, object]:
+def _date_figures(project: Project, snapshot: Snapshot, feeds: Mapping[str, Feed]) -> dict[str, object]:
     date, column, query = snapshot.date, f"the newest {project.settings.data.date}", "sql/freshness.sql"
     newest = {column: snapshot.data_date, query: project.queries.newest_loaded(date)}
+    if (source := project.settings.data.source) and not newest[query]:
+        newest[f"the last day with the usual rows in {source}"] = feeds[source].end
     oldest = min(((day, source) for source, day in newest.items() if day), default=None)
     # A query that looks back leaves out what was loaded since.
     leading = column if snapshot.data_date or project.queries.looks_back else query

@@ -44,18 +44,22 @@ class Previous:
     model_version: int
     fingerprint: str | None
     probabilities: Callable[[pa.Array], pa.Table]  # id and probability, at least of the given ids
+    columns: list[str]  # of the model that gave them
 
 
 def find_previous(store: Store, model: LoadedModel, date: dt.date) -> Previous | None:
     if night := store.nights.latest(date, pruned=False):
         scores = partial(store.nights.probabilities, night.score_date)
-        return Previous(night.snapshot_date, night.customers, night.model_version, night.fingerprint, scores)
+        columns = store.registry.find(night.model_version).read_card()["columns"]
+        return Previous(
+            night.snapshot_date, night.customers, night.model_version, night.fingerprint, scores, columns
+        )
     last = model.record.trained_through
     if not (last and last < date and _history(model)):
         return None
     rows = store.registry.training_rows(model.record, "customer_id held_out_probability row_date")
     rows = rows.filter(pc.equal(rows["row_date"], last))
-    return Previous(last, rows.num_rows, model.record.model_version, None, lambda _: rows)
+    return Previous(last, rows.num_rows, model.record.model_version, None, lambda _: rows, [])
 
 
 def check_changes(

@@ -1,17 +1,30 @@
-"""Commands that start a project: load, init and demo."""
+"""Commands that start a project: load, init, add, sql and demo."""
 
+import datetime as dt
 from pathlib import Path
 from typing import Any
 
 import click
 
 from ..console import say
-from .base import Command, project_folder
+from .base import Command, Day, open_project, project_folder
 
 _url_option = click.option(
     "--url",
     metavar="URL",
     help="The warehouse. Default: CHURN_WAREHOUSE__URL, then churn.toml, then sqlite:///warehouse.db.",
+)
+
+_where_option = click.option("--where", metavar="SQL", help="Use only the rows for which this holds.")
+_join_option = click.option(
+    "--join",
+    "joins",
+    multiple=True,
+    metavar="TABLE:COL[=ITS_COL]",
+    help="Another table, in which to find the id or a --column.",
+)
+_skip_option = click.option(
+    "--skip", multiple=True, metavar="COL", help="A column of events to leave unused."
 )
 
 
@@ -42,7 +55,7 @@ def load_command(file: Path, table: str, url: str | None, replace: bool, **optio
 
 
 @click.command("init", cls=Command)
-@click.option("--table", required=True, metavar="NAME", help="The table or view to read, or SCHEMA.NAME.")
+@click.option("--table", required=True, metavar="NAME", help="A table or view, SCHEMA.NAME, or a SELECT.")
 @click.option("--id", required=True, metavar="COL", help="The customer's id.")
 @click.option("--label", metavar="COL", help="Whether the customer churned.")
 @click.option("--positive", metavar="VALUE", help="The label's value for churn. Default: 1 or true.")
@@ -52,8 +65,16 @@ def load_command(file: Path, table: str, url: str | None, replace: bool, **optio
 @click.option("--end", metavar="COL", help="When it ended; NULL while it runs.")
 @click.option("--amount", metavar="COL", help="The amount of an event, or the price of a subscription.")
 @click.option(
-    "--feature", "features", multiple=True, metavar="COL", help="A column fixed at a subscription's start."
+    "--column",
+    "--feature",
+    "features",
+    multiple=True,
+    metavar="COL",
+    help="A joined column, or one fixed at a subscription's start.",
 )
+@_skip_option
+@_join_option
+@_where_option
 @click.option(
     "--horizon-days",
     type=click.IntRange(1, 3660),
@@ -65,17 +86,61 @@ def load_command(file: Path, table: str, url: str | None, replace: bool, **optio
 @click.option("--name", metavar="NAME", help="The project's name. Default: its folder's.")
 @click.option("--force", is_flag=True, help="Replace the project's files, keeping the old ones as .bak.")
 def init_command(url: str | None, schema: str | None, name: str | None, force: bool, **request: Any) -> None:
-    """Write churn.toml and the queries for a table.
+    """Start a project from a table.
 
     \b
     A table with a label:  --label COL [--positive VALUE] [--date COL]
     Events:                --event-time COL [--amount COL]
-    Subscriptions:         --start COL --end COL [--amount COL] [--feature COL]...
+    Subscriptions:         --start COL --end COL [--amount COL] [--column COL]...
     """
     from ..setup.init import init
     from ..setup.plan import Request
 
     say("\n".join(init(project_folder(), Request(**request), url=url, schema=schema, name=name, force=force)))
+
+
+@click.command("add", cls=Command)
+@click.argument("table")
+@click.option("--id", required=True, metavar="COL", help="The customer's id, here or in a --join.")
+@click.option("--time", metavar="COL", help="In a table of events: when each happened.")
+@click.option("--start", metavar="COL", help="In a table of subscriptions: when each began.")
+@click.option("--end", metavar="COL", help="When it ended; NULL while it runs.")
+@click.option("--valid-from", metavar="COL", help="In a table of versions: when each began to hold.")
+@click.option("--valid-to", metavar="COL", help="When it was replaced.")
+@click.option("--amount", metavar="COL", help="The amount of an event, or the price of a subscription.")
+@click.option("--column", "columns", multiple=True, metavar="COL", help="A column to use.")
+@_skip_option
+@_join_option
+@_where_option
+@click.option("--cancellations", is_flag=True, help="Each row is a cancellation, and that is what churn is.")
+@click.option("--name", metavar="NAME", help="The source's name. Default: the table's.")
+def add_command(name: str | None, **request: Any) -> None:
+    """Add a table, a view or a SELECT as a source of features.
+
+    \b
+    Events:           --time COL [--amount COL]
+    Subscriptions:    --start COL --end COL [--amount COL] [--column COL]...
+    Versions:         --valid-from COL [--valid-to COL] --column COL...
+    Today's values:   --column COL...
+    """
+    from ..setup.add import add
+    from ..setup.declare import SourceRequest
+
+    say("\n".join(add(open_project(), SourceRequest(**request), name)))
+
+
+@click.command("sql", cls=Command)
+@click.argument("names", nargs=-1, type=click.Choice(["snapshot", "training", "freshness", "outcomes"]))
+@click.option(
+    "--date", type=Day(), help="The score date, and the date that training is as of. Default: today."
+)
+def sql_command(names: tuple[str, ...], date: dt.date | None) -> None:
+    """Print the queries that the project runs, or those named."""
+    from ..setup.listing import listing
+
+    project = open_project()
+    for text in listing(project, names, date or project.today()):
+        click.echo(text)  # not `say`, which would mask words and change the SQL
 
 
 @click.command("demo", cls=Command)
@@ -95,4 +160,4 @@ def demo_command(folder: Path, customers: int, url: str | None) -> None:
     run_demo((project_folder() / folder.expanduser()).resolve(), customers=customers, url=url)
 
 
-COMMANDS: list[click.Command] = [demo_command, load_command, init_command]
+COMMANDS: list[click.Command] = [demo_command, load_command, init_command, add_command, sql_command]

@@ -88,6 +88,10 @@ def show_retrained(retrained: "Retrained") -> None:
         say(f"  {note}")
     for name, reason in card["left_out"].items():
         say(f"  Left out {name}: {reason}.")
+    if unhelpful := card.get("unhelpful"):
+        say(
+            f"  Dropped {len(unhelpful):,} generated features that did not help. `churn models card` lists them."
+        )
     if card["left_out"]:
         example = json.dumps(list(card["left_out"])[:1])
         say(f"  To let a column back in, name it under [data]: keep = {example}")

@@ -13,7 +13,6 @@ from ..settings import DEFAULT_URL, SETTINGS_FILE, read_settings
 from ..setup.init import init
 from ..setup.plan import Request
 from ..setup.project_files import PROJECT_FILES
-from ..setup.spelling import spelling_for
 from ..store.records import Flag
 from ..warehouse.connection import Warehouse
 from ..warehouse.user_tables import define_table, write_table
@@ -56,7 +55,7 @@ class Playback:
             folder.mkdir(parents=True, exist_ok=True)
             clear_earlier_demo(folder, warehouse, history[0].schema.names)
             write_table(warehouse, TABLE, history[0].schema, history, replace=True)
-            day_number = spelling_for(warehouse.engine.name).day_number.format("t.snapshot_date")
+            day_number = warehouse.dialect.day_number.format("t.snapshot_date")
 
         own, settings = _settings(scenario), settings or {}
         sections = {name: {**own.get(name, {}), **settings.get(name, {})} for name in {**own, **settings}}

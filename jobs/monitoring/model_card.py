@@ -23,6 +23,8 @@ _SHOWN_ELSEWHERE = {
     "metrics",
     "importance",
     "curves",
+    "features",
+    "unhelpful",
 }
 
 
@@ -33,6 +35,12 @@ def card_markdown(card: Mapping[str, Any]) -> str:
     left_out = card["left_out"] | dict.fromkeys(data["excluded"], "it is named in data.exclude")
     figures = [[name, *(interval(metrics[model][name]) for model in MODELS)] for name in metrics["blend"]]
     importance = sorted(card["importance"].items(), key=lambda item: -item[1])
+    meanings = {name: _text(feature["description"]) for name, feature in card.get("features", {}).items()}
+    used = [
+        [_text(name), f"{share:.1%}", meanings.get(name, "")][: 2 + bool(meanings)]
+        for name, share in importance
+    ]
+    left_out |= dict.fromkeys(card.get("unhelpful", ()), "it did not help")
     settings = {name: value for name, value in card.items() if name not in _SHOWN_ELSEWHERE}
     lines = [
         f"# Model card: {_text(data['project'])}",
@@ -48,7 +56,7 @@ def card_markdown(card: Mapping[str, Any]) -> str:
         f"{card['validation']} Intervals are 95%.\n",
         _table(["Metric", *MODELS.values()], figures),
         "\n## Columns used\n",
-        _table(["Column", "Importance"], [[_text(name), f"{share:.1%}"] for name, share in importance]),
+        _table(["Column", "Importance", "Meaning"][: 2 + bool(meanings)], used),
         "\n## Columns left out\n",
         "\n".join(f"- {_text(name)}: {reason}." for name, reason in left_out.items()) or "None.",
         "\n## Settings\n",

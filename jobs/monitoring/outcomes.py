@@ -11,18 +11,21 @@ from ..project import Project
 from ..retention.campaign import Treatments
 from ..snapshot.labels import LabelReader, end_of_data, is_mature
 from ..snapshot.scratch import open_scratch
+from ..sources.calendar import LabelReach
 from ..store.records import Model, Night, Performance, Segment
 from .effect import measure_effects
 from .performance import SCORE_COLUMNS, measure_performance
 
 LATE_LABEL_DAYS = 14  # how long to wait for labels that are late
+LATE_ROW_DAYS = 90  # how long after its horizon a night's outcomes are corrected for rows that arrive late
 # Rows that disagree about a customer count as churn.
 _OUTCOMES = "SELECT customer_id, bool_or(churned) AS churned FROM labels WHERE day IS NOT DISTINCT FROM $day GROUP BY 1"
 
 
 def measure_outcomes(project: Project, tonight: dt.date, folder: Path) -> None:
     store, has_own_query = project.store, project.queries.has("outcomes")
-    matured, data_ends = _matured(project, tonight)
+    reach = project.queries.label_reach(tonight)
+    matured, data_ends = _matured(project, tonight, reach)
     if not matured:
         return
     by_date, treatments = bool(project.settings.data.date) and not has_own_query, Treatments(store.contacts)
@@ -38,19 +41,39 @@ def measure_outcomes(project: Project, tonight: dt.date, folder: Path) -> None:
             ).arrow()
             is_overdue = (data_ends - night.score_date).days > (model.horizon_days or 0) + LATE_LABEL_DAYS
             if outcomes.num_rows >= night.customers / 2 or is_overdue:
-                _record(project, night, model, outcomes, treatments)
+                _record(project, night, model, outcomes, treatments, _outcome_rows(project, night, reach))
     measure_effects(store.contacts)
 
 
-def _matured(project: Project, tonight: dt.date) -> tuple[list[tuple[Night, Model]], dt.date]:
+def _outcome_rows(project: Project, night: Night, reach: LabelReach | None) -> int | None:
+    return reach.rows(night.score_date, project.settings.data.horizon_days or 0) if reach else None
+
+
+def _has_new_rows(project: Project, night: Night, reach: LabelReach | None) -> bool:
+    """Since its outcomes were measured. A row or two in a thousand is not worth a query."""
+    if not reach or night.outcome_rows is None or night.pruned:
+        return False
+    if (reach.last - night.score_date).days > (project.settings.data.horizon_days or 0) + LATE_ROW_DAYS:
+        return False
+    return abs((_outcome_rows(project, night, reach) or 0) - night.outcome_rows) > 0.002 * night.outcome_rows
+
+
+def _matured(
+    project: Project, tonight: dt.date, reach: LabelReach | None
+) -> tuple[list[tuple[Night, Model]], dt.date]:
     """Nights whose whole horizon lies within the data loaded so far, and the day on which that data ends."""
-    waiting = [night for night in project.store.find(Night, evaluated=False) if night.score_date <= tonight]
+    waiting = [
+        night
+        for night in project.store.nights.all()
+        if night.score_date <= tonight and (not night.evaluated or _has_new_rows(project, night, reach))
+    ]
     versions = {night.model_version for night in waiting}
     models = {version: project.store.registry.find(version) for version in versions}
     horizons = {night: horizon for night in waiting if (horizon := models[night.model_version].horizon_days)}
     if not any(is_mature(night.snapshot_date, horizon, tonight) for night, horizon in horizons.items()):
         return [], tonight
-    data_ends = end_of_data(project.queries, tonight, waiting[-1].data_date or project.today())
+    newest_row = waiting[-1].data_date or project.today()
+    data_ends = reach.last if reach else end_of_data(project.queries, tonight, newest_row)
     # An undated label says who has left by now, which fits a night only as its horizon ends.
     is_undated = not (project.settings.data.date or project.queries.has("outcomes"))
     return [
@@ -63,7 +86,9 @@ def _matured(project: Project, tonight: dt.date) -> tuple[list[tuple[Night, Mode
 
 def _labels(project: Project, query: str, days: list[dt.date] | None, **dates: dt.date) -> Iterator[pa.Table]:
     """The known labels on the given days, or else on every row."""
-    reader = LabelReader(project.settings.data, project.store.id_type, f"sql/{query}.sql", dated=bool(days))
+    reader = LabelReader(
+        project.settings.data, project.store.id_type, project.queries[query].name, dated=bool(days)
+    )
     known = pc.field("customer_id").is_valid() & pc.field("churned").is_valid()
     for batch in project.queries.stream(query, **dates):
         yield pa.table(reader.read(batch)._asdict()).filter(
@@ -73,7 +98,9 @@ def _labels(project: Project, query: str, days: list[dt.date] | None, **dates: d
         reader.verify()
 
 
-def _record(project: Project, night: Night, model: Model, outcomes: pa.Table, treatments: Treatments) -> None:
+def _record(
+    project: Project, night: Night, model: Model, outcomes: pa.Table, treatments: Treatments, rows: int | None
+) -> None:
     def with_outcomes(rows: pa.Table) -> pa.Table:
         places = pc.index_in(rows["customer_id"], outcomes["customer_id"].cast(rows["customer_id"].type))
         return rows.append_column("churned", outcomes["churned"].take(places))
@@ -85,4 +112,4 @@ def _record(project: Project, night: Night, model: Model, outcomes: pa.Table, tr
         only = {} if project.settings.data.date else {"already_churned": False}
         scored = with_outcomes(pa.concat_tables(store.nights.scores(date, SCORE_COLUMNS, **only)))
         figures = measure_performance(store, night, model, scored, treatments)
-    store.nights.record_outcomes(date, *figures, with_outcomes(store.contacts.members(entered_on=date)))
+    store.nights.record_outcomes(date, *figures, with_outcomes(store.contacts.members(entered_on=date)), rows)

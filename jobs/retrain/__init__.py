@@ -21,6 +21,7 @@ from ..store.schema import NoTables, create_tables, drop_tables, open_tables
 from ..warehouse.types import now
 from .attachments import attach
 from .comparison import compare, training_rows
+from .features import attach_definitions, choose_features
 from .history import History, named_columns, read_history
 
 
@@ -62,11 +63,13 @@ def retrain(
 
             with stage("Reading the history") as progress:
                 history = read_history(
-                    project, as_of, progress, loaded.bundle.encoder.names_ if loaded else ()
+                    project, as_of, progress, loaded.bundle if loaded else None, run.note_sql
                 )
                 run.rows_read = history.rows_read
 
             with stage("Training") as progress:
+                choice = choose_features(settings, project.queries.features(), history)
+                history = choice.history
                 result = train(
                     history.features,
                     history.labels,
@@ -81,6 +84,7 @@ def retrain(
                 )
 
             with stage("Comparing and registering"):
+                attach_definitions(settings, choice, result.bundle)
                 attach(settings, history, result)
                 verdict = compare(registry, champion, loaded, history, result)
                 status = "challenger" if verdict.status == "champion" and not promote else verdict.status
@@ -95,13 +99,13 @@ def retrain(
 
 def _prepare_tables(project: Project, as_of: dt.date) -> None:
     """Our tables take the type of the source's id, which is fixed once a model is registered."""
-    data, name, database = project.settings.data, project.queries["training"].name, None
+    data, query, database = project.settings.data, project.queries.id_query(), None
     with suppress(NoTables):
         database = open_tables(project.warehouse, project.settings.name)
         if database.first(Model):
             return
-    with closing(project.queries.stream("training", as_of=as_of)) as batches:
-        named = named_columns(data)
+    with closing(project.warehouse.stream(query, id_column=data.id, as_of=as_of)) as batches:
+        name, named = query.name, {data.id: "data.id"} if project.settings.sources else named_columns(data)
         types = (id_type_of(batch, require_columns(batch, name, named)[data.id]) for batch in batches)
         id_type = next(filter(None, types), None)
     if id_type is None:

@@ -104,7 +104,7 @@ def _comparisons(
         yield _stored_at_training(registry, champion, history, result)
     if loaded:
         with suppress(DataError):  # the history no longer has one of the champion's columns
-            yield _scored_now(loaded, history, result)
+            yield _scored_now(loaded, history.as_the_champion_knows_it(), result)
     if is_dated and champion.horizon_days == history.settings.horizon_days:
         yield _stored_at_training(registry, champion, history, result)
 

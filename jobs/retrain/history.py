@@ -2,9 +2,9 @@
 
 import datetime as dt
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from churn_models.arrays import Floats, Integers, Mask
 from churn_models.bundle import Bundle, folds_of
 from churn_models.data.frames import as_text, column_at, locate, stack
 
-from ..console import Progress
+from ..console import Progress, log
 from ..errors import DataRefused
 from ..monitoring.model_card import SKIPPED_FOR_CONTACT
 from ..project import Project
@@ -37,7 +37,8 @@ _KEYS = ("id", "label", "date", "hash")
 @dataclass(frozen=True)
 class History:
     features: pa.Table
-    all_columns: pa.Table  # the features, and the excluded columns that the champion still uses
+    all_columns: pa.Table  # the features, and the other columns that the champion uses
+    champions_names: dict[str, str]  # its features whose definition has changed, and their columns here
     ids: pa.Array
     labels: Mask
     stayed: str  # how the label column spells "did not churn"
@@ -56,6 +57,11 @@ class History:
 
     def predict(self, bundle: Bundle, rows: Integers, folds: Integers | None = None) -> Floats:
         return predict(bundle, self.all_columns.take(rows), self.days(rows), folds, self.settings.level_map)
+
+    def as_the_champion_knows_it(self) -> "History":
+        columns = dict(zip(self.all_columns.column_names, self.all_columns.columns, strict=True))
+        own = {name: columns[alias] for name, alias in self.champions_names.items() if alias in columns}
+        return replace(self, all_columns=pa.table(columns | own)) if own else self
 
     def out_of_fold(self, bundle: Bundle, rows: Integers) -> Floats:
         return self.predict(bundle, rows, folds_of(self.ids.take(rows)))
@@ -96,18 +102,32 @@ def named_columns(data: DataSettings) -> dict[str, str]:
 
 
 def read_history(
-    project: Project, as_of: dt.date, progress: Progress, champions_columns: Sequence[str] = ()
+    project: Project,
+    as_of: dt.date,
+    progress: Progress,
+    champion: Bundle | None = None,
+    record: Callable[[str], None] = lambda _: None,
 ) -> History:
-    data, store, name = project.settings.data, project.store, project.queries["training"].name
+    """`record` is given the query, if it is generated."""
+    queries = project.queries.for_model(champion.attachments if champion else {})
+    query, reach = queries.for_run("training", as_of, record), queries.label_reach(as_of)
+    if reach and reach.cause:
+        log.warning(
+            "Labels are known only to %s: %s. Later dates are not trained on.", reach.last, reach.cause
+        )
+    aliases = queries.model.aliases(project.settings) if queries.model else {}
+    champions_columns = [*champion.encoder.names_, *aliases.values()] if champion else []
+    data, store, name = project.settings.data, project.store, query.name
     horizon, forgotten = (data.horizon_days or 0) if data.date else 0, store.customers.forgotten()
     reader = LabelReader(data, store.id_type, name, dated=True)
     sample, skipped = CustomerSample(project.settings.model.max_training_rows), Counter[str]()
     rows_read, newest = 0, dt.date.min
 
-    with closing(project.queries.stream("training", as_of=as_of)) as batches:
+    with closing(project.warehouse.stream(query, id_column=data.id)) as batches:
         for batch in batches:
             require_columns(batch, name, dict.fromkeys(data.keep, "data.keep"))
             named = require_columns(batch, name, named_columns(data))
+            named |= locate(batch.column_names, aliases.values())
             features = [position for position in range(batch.num_columns) if position not in named.values()]
             enforce_limits(batch, features)
             ids, labels, dates = reader.read(batch)
@@ -135,7 +155,7 @@ def read_history(
     days = dates.to_numpy(zero_copy_only=False)
     # An undated label covers everything up to now, and so every contact made so far.
     weights = Treatments(store.contacts).weights(ids, days, horizon or 1, permanent=not data.date)
-    data_ends = end_of_data(project.queries, as_of, newest) if data.date else as_of
+    data_ends = reach.last if reach else end_of_data(queries, as_of, newest) if data.date else as_of
     unusable = {NOT_MATURE: ~is_mature(days, horizon, data_ends), SKIPPED_FOR_CONTACT: weights == 0}
     usable = _usable_rows(unusable, len(ids), skipped)
     if not usable.any():
@@ -155,6 +175,7 @@ def read_history(
     return History(
         features=columns.select(range(len(features))),
         all_columns=columns,
+        champions_names=aliases,
         ids=ids,
         labels=churned,
         stayed=reader.stayed(),

@@ -38,7 +38,7 @@ class Trigger(BaseTrigger):
 def run_schedule(project: Project, job_options: Sequence[str] = ()) -> None:
     """Returns on KeyboardInterrupt, which the command line also makes of SIGTERM."""
     # A mistake in the query or the URL should stop it now, not at two in the morning.
-    project.queries["snapshot"].render(project.warehouse.dialect, score_date=project.today())
+    project.queries.on("snapshot", project.today())
     if not project.settings.alerts.urls:
         log.warning("alerts.urls is empty, so failures will show only here and in `churn status`.")
 

@@ -9,13 +9,14 @@ from ..checks.learn_suite import SUITE_FILE
 from ..checks.night import check_header, check_night
 from ..checks.previous_night import check_changes, find_previous
 from ..checks.profiles import PROFILE_FILE, Histogram, read_profiles
+from ..checks.sources import check_sources
 from ..checks.user_suite import not_overridden, read_user_suite, run_user_suite
 from ..console import Progress
 from ..project import Project
 from ..snapshot.extract import Snapshot, extract
 from ..snapshot.loaded_model import LoadedModel
 from ..snapshot.scratch import Scratch
-from ..snapshot.stager import MissingColumns, Stager
+from ..snapshot.stager import MissingColumns, Stager, columns_named_by
 from ..spark.session import Spark
 from ..store.records import NightChange
 from ..store.runs import OpenRun
@@ -37,6 +38,12 @@ class Inspection:
         self._user_suite = read_user_suite(project.folder)
         if self._user_suite:
             spark.start()
+        # The model of the night before scores a sample too, and the user's suite may ask for any column.
+        wanted = [*model.bundle.encoder.names_, *columns_named_by(project.settings)]
+        wanted += self._previous.columns if self._previous else []
+        self._queries = project.queries.for_model(
+            model.bundle.attachments, None if self._user_suite else wanted
+        )
 
     def read(self, scratch: Scratch, progress: Progress) -> Snapshot:
         stager = Stager(
@@ -51,8 +58,9 @@ class Inspection:
             folder=scratch.folder,
             keep_source_columns=bool(self._user_suite),
         )
+        query = self._queries.for_run("snapshot", self.date, self.run.note_sql)
         try:
-            snapshot = extract(self.project.queries, stager, scratch, self.spark, progress)
+            snapshot = extract(self._queries, query, stager, scratch, self.spark, progress)
         except MissingColumns as missing:
             self.gate.admit(check_header(stager.required, missing.names))
             raise
@@ -63,7 +71,9 @@ class Inspection:
         """Raises DataRefused if a critical check fails. Returns what it measured on the way."""
         project, stager = self.project, snapshot.stager
         learned = json.loads(self.model.bundle.attachments[SUITE_FILE])["expectations"]
-        checks = check_header(stager.required, missing=[]) + check_night(project, snapshot)
+        feeds = self._queries.feeds(self.date)
+        checks = check_header(stager.required, missing=[]) + check_night(project, snapshot, feeds)
+        checks += check_sources(project.settings, feeds, snapshot.data_date or self.date)
         of_columns, histograms = check_columns(
             snapshot, not_overridden(learned, self._user_suite), self._profiles
         )

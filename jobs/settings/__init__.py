@@ -12,8 +12,10 @@ from typing import Any, TypeVar, get_origin
 from pydantic import ValidationError
 
 from ..errors import UsageError
+from .section import Section
 from .sections import *  # noqa: F403 (every table is public here)
-from .sections import Section, Settings, WarehouseSettings
+from .sections import Settings, WarehouseSettings
+from .sources import Source
 
 SETTINGS_FILE = "churn.toml"
 _Model = TypeVar("_Model", bound=Section)
@@ -61,7 +63,7 @@ def _validated(model: type[_Model], values: dict[str, Any], *section: str) -> _M
 def _keys(section: str | None) -> dict[str, Any]:
     """The keys of a section, or of the top level, with their types."""
     model = Settings if section is None else _keys(None).get(section)
-    fields = getattr(model, "model_fields", {})
+    fields = getattr(Source if section == "sources" else model, "model_fields", {})
     return {field.alias or name: field.annotation for name, field in fields.items()}
 
 
@@ -81,6 +83,6 @@ def _describe(problem: Mapping[str, Any], *section: str) -> str:
     """One validation error, without the value, which may be a secret."""
     place = [*section, *map(str, problem["loc"])]
     if problem["type"] != "extra_forbidden":
-        return f"{'.'.join(place)}: {problem['msg'].removeprefix('Value error, ')}"
+        return ": ".join(filter(None, (".".join(place), problem["msg"].removeprefix("Value error, "))))
     close = difflib.get_close_matches(place[-1], _keys(place[0] if len(place) > 1 else None), n=1)
     return f"unknown setting {'.'.join(place)}" + (f" (did you mean {close[0]}?)" if close else "")

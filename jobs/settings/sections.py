@@ -4,16 +4,14 @@ import datetime as dt
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from .crontab import Crontab
+from .section import Section
+from .sources import Source
 
 DEFAULT_URL = "sqlite:///warehouse.db"
 _WEEK_IN_MINUTES = 7 * 24 * 60
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
 
 
 class WarehouseSettings(Section):
@@ -23,6 +21,7 @@ class WarehouseSettings(Section):
 
 
 class DataSettings(Section):
+    source: str | None = None
     id: str
     label: str
     positive: str = "true"
@@ -166,3 +165,24 @@ class Settings(Section):
     spark: SparkSettings = SparkSettings()
     schedule: ScheduleSettings = ScheduleSettings()
     alerts: AlertSettings = AlertSettings()
+    sources: dict[str, Source] = Field(default_factory=dict)
+
+    @property
+    def cancellations(self) -> str | None:
+        return next((name for name, source in self.sources.items() if source.cancellations), None)
+
+    @property
+    def label_sources(self) -> dict[str, Source]:
+        """The sources that say who is scored, and who churned."""
+        return {name: self.sources[name] for name in (self.data.source, self.cancellations) if name}
+
+    @model_validator(mode="after")
+    def _sources_fit_the_data(self) -> Self:
+        main = self.sources.get(self.data.source or "")
+        if self.data.source and not (main and (main.time or main.start) and not main.cancellations):
+            raise ValueError("data.source must name a table under [sources] that has a time or a start")
+        if self.sources and not self.data.date:
+            raise ValueError("sources need data.date, so that their features can end before each row's date")
+        if sum(source.cancellations for source in self.sources.values()) > bool(main):
+            raise ValueError("only one source can hold cancellations, and only beside data.source")
+        return self

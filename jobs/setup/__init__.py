@@ -1,1 +1,1 @@
-"""Starting a project: `churn load`, and `churn init`, which writes churn.toml and the queries for a table."""
+"""Starting a project: `churn load` fills a table, `churn init` starts from one, and `churn add` adds others."""

@@ -1,4 +1,4 @@
-"""`churn init`: churn.toml and the queries for a table that is already in the warehouse."""
+"""`churn init`: a project for a table that is already in the warehouse."""
 
 import datetime as dt
 import os
@@ -12,20 +12,20 @@ from churn_models.data.frames import normalise
 from ..errors import UsageError, redact
 from ..project import connect
 from ..settings import SETTINGS_FILE, CheckSettings, WarehouseSettings, read_settings
+from ..warehouse.connection import Warehouse
 from .address import URL_VARIABLE, warehouse_settings
 from .labelled import plan_labelled
 from .plan import Plan, Request
-from .project_files import refuse_existing, render_queries, render_settings, write_files
-from .source_table import SourceTable
-from .unlabelled import plan_events, plan_subscriptions
+from .project_files import refuse_existing, render_settings, write_files
+from .unlabelled import plan_unlabelled
 
-Planner = Callable[[SourceTable, Request], Plan]
+Planner = Callable[[Warehouse, Request], Plan]
 
 # For each form of the command: the options that it needs, and those that it also takes.
 _FORMS: tuple[tuple[Planner, set[str], set[str]], ...] = (
     (plan_labelled, {"label"}, {"positive", "date"}),
-    (plan_events, {"event_time"}, {"amount"}),
-    (plan_subscriptions, {"start", "end"}, {"amount", "features"}),
+    (plan_unlabelled, {"event_time"}, {"amount", "features", "joins", "skip"}),
+    (plan_unlabelled, {"start"}, {"end", "amount", "features", "joins"}),
 )
 
 
@@ -47,14 +47,15 @@ def init(
     if schema:
         address = address.model_copy(update={"schema_name": schema})
     with closing(connect(folder, address)) as warehouse:
-        table = SourceTable(warehouse, request.table)
-        plan = planner(table, request)
-        queries = render_queries(table, plan)
+        plan = planner(warehouse, request)
 
     section = _warehouse_section(address, from_environment=not url and bool(os.getenv(URL_VARIABLE)))
     sections = {"warehouse": section, **plan.settings}
     sections |= {key: {**sections.get(key, {}), **values} for key, values in (settings or {}).items()}
-    texts = {SETTINGS_FILE: render_settings(name or _project_name(folder), sections), **queries}
+    texts = {
+        SETTINGS_FILE: render_settings(name or _project_name(folder), sections, plan.sources),
+        **plan.queries,
+    }
     has_secret = _has_secret(section)
     kept = write_files(folder, texts, private_settings=has_secret)
 
@@ -81,7 +82,7 @@ def _planner(request: Request) -> Planner:
             return planner
     raise UsageError(
         "Say what churn is, in one of three ways: --label [--positive] [--date]; "
-        "--event-time [--amount]; or --start and --end [--amount] [--feature]."
+        "--event-time [--amount] [--column] [--join] [--skip]; or --start [--end] [--amount] [--column] [--join]."
     )
 
 

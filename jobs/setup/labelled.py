@@ -2,16 +2,22 @@
 
 from typing import Any
 
+from churn_models.data.frames import is_numeric
+
 from ..errors import DataRefused, UsageError
 from ..snapshot.labels import MOST_VALUES_SHOWN, meaning
+from ..sources.rows import date_sql
+from ..warehouse.connection import Warehouse
 from .plan import Plan, Request, lag_settings
+from .project_files import render_queries
 from .source_table import SourceTable
 
 DEFAULT_HORIZON_DAYS = 30
 
 
-def plan_labelled(table: SourceTable, request: Request) -> Plan:
-    customer, label = table.column("--id", request.id), table.column("--label", request.label or "")
+def plan_labelled(warehouse: Warehouse, request: Request) -> Plan:
+    table = SourceTable(warehouse, request.table, request.where)
+    customer, label = table.id_column(request.id), table.column("--label", request.label or "")
     notes: list[str] = []
     data: dict[str, Any] = {"id": customer, "label": label}
     data["positive"] = _positive(table, label, request.positive, notes)
@@ -19,10 +25,11 @@ def plan_labelled(table: SourceTable, request: Request) -> Plan:
         _note_repeats(table, customer, "", "If it has a row per customer and date, give --date.", notes)
         if request.horizon_days:
             data["horizon_days"] = request.horizon_days
-        return Plan(templates="table", values={}, settings={"data": data}, notes=notes)
+        return Plan(queries=render_queries("table", table=table.sql), settings={"data": data}, notes=notes)
 
     date = table.column("--date", request.date)
-    day = table.date("--date", date)
+    kind = table.time_type("--date", date)
+    day = date_sql(warehouse.dialect, table.reference(date), "date" if table.is_bare_date(date) else kind)
     days = table.days(day)
     if not days:
         raise DataRefused(f"--date: {date!r} is empty in every row. Name the column that dates each row.")
@@ -34,14 +41,13 @@ def plan_labelled(table: SourceTable, request: Request) -> Plan:
             f"The label is taken to mean churn within {DEFAULT_HORIZON_DAYS} days of the row's date. "
             "If it looks further ahead, correct data.horizon_days."
         )
-    values = {
-        "id": table.reference(customer),
-        "label": table.reference(label),
-        "columns": [table.reference(column) for column in table.columns if column != label],
-        "day": day,
-    }
+    columns = {column: table.reference(column) for column in table.columns if column != label}
+    if is_numeric(table.sample(date).type):
+        columns[date] = f"{day} AS {warehouse.quote(date)}"
+    names = {"id": table.reference(customer), "label": table.reference(label), "table": table.sql}
+    queries = render_queries("snapshots", **names, columns=list(columns.values()), day=day)
     settings = {"data": data, **lag_settings(days)}
-    return Plan(templates="snapshots", values=values, settings=settings, notes=notes, newest=days[-1])
+    return Plan(queries=queries, settings=settings, notes=notes, newest=days[-1])
 
 
 def _positive(table: SourceTable, label: str, wanted: str | None, notes: list[str]) -> str:

@@ -1,11 +1,11 @@
 """What `churn init` is asked for, and what it will write."""
 
 import datetime as dt
-import itertools
 from dataclasses import dataclass, field
 from typing import Any
 
 from ..settings import CheckSettings
+from ..sources.feeds import gaps_between
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,21 +22,24 @@ class Request:
     end: str | None = None
     amount: str | None = None
     features: tuple[str, ...] = ()
+    skip: tuple[str, ...] = ()
+    joins: tuple[str, ...] = ()
+    where: str | None = None
     horizon_days: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
-    templates: str  # a folder of sql/templates
-    values: dict[str, Any]  # for those templates
     settings: dict[str, dict[str, Any]]  # for churn.toml, by section
+    sources: dict[str, dict[str, Any]] = field(default_factory=dict)
+    queries: dict[str, str] = field(default_factory=dict)  # by file name
     notes: list[str] = field(default_factory=list)
     newest: dt.date | None = None
 
 
 def lag_settings(days: list[dt.date]) -> dict[str, dict[str, Any]]:
     """Allow the source its usual pauses, such as the week between two snapshots, and two days' delay."""
-    gaps = sorted((later - earlier).days for earlier, later in itertools.pairwise(days[-200:]))
+    gaps = sorted(gaps_between(days[-200:]))
     if not gaps:
         return {}
     usual = gaps[int(0.95 * (len(gaps) - 1))]  # not the longest, which may be an outage

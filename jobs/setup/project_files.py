@@ -10,16 +10,15 @@ import tomli_w
 
 from ..errors import UsageError
 from ..settings import SETTINGS_FILE
+from ..sources.queries import QUERIES
 from .address import URL_VARIABLE
-from .plan import Plan
-from .source_table import SourceTable
 
-QUERIES = ("snapshot", "training", "freshness", "outcomes")
 PROJECT_FILES = (SETTINGS_FILE, *(f"sql/{name}.sql" for name in QUERIES))
 _COMMENTS = {
     "name": "The project's name. It owns the churn_* tables in its schema, so keep it as it is.",
     "url": f"{URL_VARIABLE} overrides this, and is the place for a URL with a password.",
     "schema": "Where the churn_* tables go.",
+    "source": "The table under [sources] that says who is scored, and who churned.",
     "positive": "The label's value for a customer who churned. NULL means not known yet.",
     "horizon_days": "How many days ahead the label looks.",
     "max_lag_days": "Scoring stops when the newest data is older than this. Measured from the table.",
@@ -33,7 +32,8 @@ _RETENTION_HINT = """
 """
 
 
-def render_queries(table: SourceTable, plan: Plan) -> dict[str, str]:
+def render_queries(templates: str, **values: object) -> dict[str, str]:
+    """`templates` is a folder of sql/templates."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("churn_jobs.sql"),
         undefined=jinja2.StrictUndefined,
@@ -41,23 +41,22 @@ def render_queries(table: SourceTable, plan: Plan) -> dict[str, str]:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters["day_number"] = table.spelling.day_number.format
-    environment.filters["as_date"] = table.spelling.from_day_number.format
     return {
-        f"sql/{name}.sql": environment.get_template(template).render(table=table.sql, **plan.values)
+        f"sql/{name}.sql": environment.get_template(template).render(**values)
         for name in QUERIES
-        if (template := f"{plan.templates}/{name}.sql.j2") in environment.list_templates()
+        if (template := f"{templates}/{name}.sql.j2") in environment.list_templates()
     }
 
 
-def render_settings(name: str, sections: Mapping[str, Mapping[str, Any]]) -> str:
+def render_settings(name: str, sections: Mapping[str, Mapping[str, Any]], sources: Mapping[str, Any]) -> str:
     text = _setting("name", name)
     for section, values in sections.items():
         text += f"\n[{section}]\n"
         if section == "warehouse" and "url" not in values:
             text += f"# The URL comes from {URL_VARIABLE}.\n"
         text += "".join(_setting(key, value) for key, value in values.items())
-    return text if "retention" in sections else text + _RETENTION_HINT
+    text += "" if "retention" in sections else _RETENTION_HINT
+    return text + ("\n" + tomli_w.dumps({"sources": sources}) if sources else "")
 
 
 def _setting(key: str, value: Any) -> str:

@@ -1,77 +1,68 @@
-"""Projects on a table with no label yet, where the SQL derives one from events or from subscriptions."""
+"""Projects on a table with no label yet, which is derived from its events or its subscriptions."""
 
 import datetime as dt
-import math
-from typing import Any
 
-from churn_models.data.frames import normalise
-
-from ..errors import DataRefused, UsageError
+from ..errors import DataRefused
+from ..settings import Settings
+from ..sources.calendar import read_feeds
+from ..sources.generated import catalog_of
+from ..warehouse.connection import Warehouse
+from .add import as_toml_table, source_name
+from .declare import Declaration, SourceRequest
 from .plan import Plan, Request, lag_settings
-from .source_table import SourceTable
+from .survey import Survey
 
 DEFAULT_SILENCE_DAYS = 90
 DEFAULT_NOTICE_DAYS = 30
-DATE, LABEL = "snapshot_date", "churned"  # as the templates name them
+DATE, LABEL = "snapshot_date", "churned"
 
 
-def plan_events(table: SourceTable, request: Request) -> Plan:
-    day = table.date("--event-time", table.column("--event-time", request.event_time or ""))
-    horizon = request.horizon_days or DEFAULT_SILENCE_DAYS
-    meaning = (
-        f"Churn is {horizon} days with no event (--horizon-days). Customers seen within as many are scored."
+def plan_unlabelled(warehouse: Warehouse, request: Request) -> Plan:
+    wanted = SourceRequest(
+        table=request.table,
+        id=request.id,
+        time=request.event_time,
+        start=request.start,
+        end=request.end,
+        amount=request.amount,
+        columns=request.features,
+        skip=request.skip,
+        joins=request.joins,
+        where=request.where,
     )
-    return _plan("events", table, request, horizon, table.days(day), meaning, {"day": day})
+    declared = Declaration(warehouse, wanted, {}, {"time": "--event-time"})
+    name = source_name(declared.source) or declared.source.kind
+    survey = Survey(warehouse, name, declared.source)
+    source = survey.source
+    horizon = request.horizon_days or (DEFAULT_SILENCE_DAYS if source.time else DEFAULT_NOTICE_DAYS)
+    if source.time:
+        meaning = f"Churn is {horizon} days with no event (--horizon-days). Customers seen within as many are scored."
+    elif source.end:
+        meaning = (
+            f"Churn is a customer's last running subscription ending within {horizon} days (--horizon-days)."
+        )
+    else:
+        meaning = "With no --end, say who left: `churn add TABLE --id COL --time COL --cancellations`."
+    notes = [*survey.notes, *declared.notes, meaning]
 
-
-def plan_subscriptions(table: SourceTable, request: Request) -> Plan:
-    bounds = {"--start": request.start or "", "--end": request.end or ""}
-    start, end = (table.date(option, table.column(option, name)) for option, name in bounds.items())
-    features = dict.fromkeys(table.column("--feature", name) for name in request.features)
-    if {normalise(name) for name in features} & {
-        normalise(request.id),
-        normalise(request.end or ""),
-        DATE,
-        LABEL,
-    }:
-        raise UsageError(f"--feature cannot be the id, the end date, or a column named {DATE} or {LABEL}.")
-    horizon = request.horizon_days or DEFAULT_NOTICE_DAYS
-    meaning = (
-        f"Churn is a customer's last running subscription ending within {horizon} days (--horizon-days). "
-        "The data is taken to end at the newest start (sql/freshness.sql)."
-    )
-    values = {"start": start, "end": end, "features": [table.warehouse.quote(name) for name in features]}
-    return _plan("subscriptions", table, request, horizon, table.days(start), meaning, values)
-
-
-def _plan(
-    templates: str,
-    table: SourceTable,
-    request: Request,
-    horizon: int,
-    days: list[dt.date],
-    meaning: str,
-    values: dict[str, Any],
-) -> Plan:
-    if not days:
-        raise DataRefused(f"No row of {table.name} has a date. Check the column that you named.")
-    customer = table.column("--id", request.id)
-    amount = request.amount and table.number("--amount", table.column("--amount", request.amount))
-    step = min(max(horizon, 7), 30)
-    notes = [meaning]
+    feed = read_feeds(warehouse, {name: source}, dt.date.today() + dt.timedelta(1))[name]
+    if not feed.days:
+        raise DataRefused(f"No row of {name} is dated today or earlier. Check the column that you named.")
+    if strays := sum(count for day, count in feed.counts.items() if day > feed.end):
+        notes.append(f"The data is taken to end on {feed.end}. Only {strays:,} rows are dated later.")
     # A horizon to learn from, one as a gap, and one for the validation labels.
-    if (span := (days[-1] - days[0]).days) < 3 * horizon:
+    if (span := (feed.end - feed.days[0]).days) < 3 * horizon:
         notes.append(
-            f"{table.name} spans {span} days, and training needs about {3 * horizon}. "
+            f"{name} spans {span} days, and training needs about {3 * horizon}. "
             "Load more history, or give a shorter --horizon-days."
         )
-    shared = {
-        "id": table.warehouse.quote(customer),
-        "amount": amount,
-        "horizon": horizon,
-        "step": step,
-        "snapshots": max(12, math.ceil(3 * horizon / step)),
-    }
-    data = {"id": customer, "label": LABEL, "date": DATE, "horizon_days": horizon}
-    settings = {"data": data, **lag_settings(days)}
-    return Plan(templates=templates, values=values | shared, settings=settings, notes=notes, newest=days[-1])
+    data = {"source": name, "id": source.id, "label": LABEL, "date": DATE, "horizon_days": horizon}
+    sections = {"data": data, **lag_settings(feed.days)}
+    sources = {name: as_toml_table(source)}
+    features = catalog_of(
+        warehouse, Settings.model_validate({"name": name, "data": data, "sources": sources})
+    )
+    notes.append(
+        f"It gives {len(features)} features. `churn add` adds other tables, and `churn sql` shows the queries."
+    )
+    return Plan(settings=sections, sources=sources, notes=notes, newest=feed.end)

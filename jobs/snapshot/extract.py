@@ -97,11 +97,13 @@ class Snapshot:
         yield pa.concat_tables(pending)
 
 
-def extract(queries: Queries, stager: Stager, scratch: Scratch, spark: Spark, progress: Progress) -> Snapshot:
+def extract(
+    queries: Queries, query: Query, stager: Stager, scratch: Scratch, spark: Spark, progress: Progress
+) -> Snapshot:
     if stager.settings.spark.extract_partitions > 1:
-        _stage_on_executors(queries, stager, spark)
+        _stage_on_executors(queries, query, stager, spark)
     else:
-        with closing(queries.stream("snapshot", score_date=stager.date)) as batches:
+        with closing(queries.warehouse.stream(query, id_column=stager.settings.data.id)) as batches:
             for rows in stager.stage(with_clear_numbers(batches, stager)):
                 progress(rows)
     if stager.keep_source_columns:
@@ -109,10 +111,10 @@ def extract(queries: Queries, stager: Stager, scratch: Scratch, spark: Spark, pr
     return _summarise(stager, scratch)
 
 
-def _stage_on_executors(queries: Queries, stager: Stager, spark: Spark) -> None:
-    settings, warehouse, query = stager.settings, queries.warehouse, queries["snapshot"]
+def _stage_on_executors(queries: Queries, query: Query, stager: Stager, spark: Spark) -> None:
+    settings, warehouse = stager.settings, queries.warehouse
     parts, key = settings.spark.extract_partitions, settings.spark.extract_key or settings.data.id
-    whole = f"SELECT * FROM ({query.render(warehouse.dialect, score_date=stager.date)}) AS whole_snapshot"
+    whole = f"SELECT * FROM ({query.text}) AS whole_snapshot"
     (header,) = warehouse.stream(Query(query.name, f"{whole} WHERE 1 = 0"))
     stager.positions(header)
     position = require_columns(header, query.name, {key: "spark.extract_key"})[key]

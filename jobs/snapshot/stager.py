@@ -39,6 +39,17 @@ def feature_name(position: int) -> str:
     return f"f{position}"
 
 
+def columns_named_by(settings: Settings) -> dict[str, str]:
+    """The snapshot's columns that a setting asks for, each with that setting."""
+    named = {
+        "retention.hidden_reasons": settings.retention.hidden_reasons,
+        "monitoring.segments": settings.monitoring.segments,
+        "retention.customer_value": [settings.retention.customer_value],
+        "retention.do_not_contact": [settings.retention.do_not_contact],
+    }
+    return {name: user for user, names in named.items() for name in names if isinstance(name, str)}
+
+
 @dataclass(frozen=True)
 class Stager:
     """Small enough to be sent to executors, which run it when the extraction is split."""
@@ -71,16 +82,8 @@ class Stager:
     @property
     def required(self) -> dict[str, str]:
         """The columns that the snapshot must have, and what needs each."""
-        retention = self.settings.retention
-        named = {
-            "retention.hidden_reasons": retention.hidden_reasons,
-            "monitoring.segments": self.settings.monitoring.segments,
-            "retention.customer_value": [retention.customer_value],
-            "retention.do_not_contact": [retention.do_not_contact],
-            "the model": self.encoder.names_,
-            "data.id": [self.settings.data.id],
-        }
-        return {name: user for user, names in named.items() for name in names if isinstance(name, str)}
+        of_the_model = dict.fromkeys(self.encoder.names_, "the model")
+        return columns_named_by(self.settings) | of_the_model | {self.settings.data.id: "data.id"}
 
     def positions(self, batch: pa.Table) -> dict[str, int]:
         data = self.settings.data

@@ -1,5 +1,6 @@
 """What holds for any query of the user's: the limits, and the columns that settings name."""
 
+import re
 from collections.abc import Iterable
 
 import pyarrow as pa
@@ -36,3 +37,12 @@ def enforce_limits(batch: pa.Table, used: Iterable[int]) -> None:
                 f"Column {batch.column_names[position]!r} holds text past the limit of {MAX_TEXT_LENGTH:,} "
                 "characters. Shorten it in the query, or name it in data.exclude and retrain."
             )
+
+
+def words_of(column: str) -> list[str]:
+    """As in customer_id, "Customer ID" or CustomerID."""
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", column)]
+
+
+def is_named_like_the_outcome(column: str) -> bool:
+    return any(re.match("churn|cancel|attrit|terminat", word) for word in words_of(column))

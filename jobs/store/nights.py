@@ -99,6 +99,7 @@ class Nights:
         performance: Sequence[Performance],
         segments: Sequence[Segment],
         entrants: "pa.Table",
+        outcome_rows: int | None,
     ) -> None:
         """`segments` need only their key and their two rates. `entrants` replace the date's campaign members."""
         table = self.database.tables[Segment]
@@ -122,7 +123,7 @@ class Nights:
                 CampaignMember, entered_on=date
             )  # a bulk load beats an UPDATE for each customer
             transaction.load(CampaignMember, entrants.to_batches())
-            transaction.update(Night, {"evaluated": True}, score_date=date)
+            transaction.update(Night, {"evaluated": True, "outcome_rows": outcome_rows}, score_date=date)
 
     def prune(self, settings: HistorySettings, today: dt.date, *, flags_needed_days: int) -> None:
         """Apply history.keep_days to the tables that have a row per customer."""

@@ -42,6 +42,7 @@ class Night(Record, table="churn_published"):
     fingerprint: str = holds("A digest of the snapshot, to notice one that has not changed.", WORD)
     evaluated: bool = holds("Whether its outcomes have been measured.")
     pruned: bool = holds("Whether history.keep_days has removed its scores.")
+    outcome_rows: int | None = holds("The sources' rows in its horizon when its outcomes were last measured.")
 
     @property
     def snapshot_date(self) -> dt.date:

@@ -51,6 +51,11 @@ class OpenRun:
         with suppress(sa.exc.SQLAlchemyError), self.database.transaction() as transaction:
             self._finish(transaction, status="failed", error=str(explain(error)), **figures)
 
+    def note_sql(self, sql: str) -> None:
+        """For a generated query, which is written after the run began."""
+        with self.database.transaction() as transaction:
+            transaction.update(Run, {"sql_text": redact(sql)}, run_id=self.id)
+
     def note_error(self, message: str) -> None:
         """Record a failure that came after the run's results were committed."""
         with suppress(sa.exc.SQLAlchemyError), self.database.transaction() as transaction:

@@ -8,7 +8,8 @@ import pyarrow.compute as pc
 
 from churn_models.data.values import TextType, any_match, classify, parse_dates, parse_numbers, without_blanks
 
-from ...errors import UsageError
+from ...errors import DataRefused, UsageError
+from ..column_kinds import is_named_like_a_key, rounded_id
 from .conversions import Conversion, exact_type
 from .row_copy import RowCopy
 from .source import Notes, RawFile, ReadOptions
@@ -49,6 +50,7 @@ class ColumnTyper:
         found = {position: classify(self.copy.distinct(position), _INTEGER_DIGITS) for position in untyped}
         conversions = {}
         for position, text_type in found.items():
+            self._refuse_rounded_ids(position)
             if text_type.kind == "category":
                 self._note_if_nearly_typed(position)
                 continue
@@ -56,6 +58,14 @@ class ColumnTyper:
             if conversion := self._conversion(position, text_type, notation):
                 conversions[position] = conversion
         return conversions
+
+    def _refuse_rounded_ids(self, position: int) -> None:
+        name = self.names[position]
+        if is_named_like_a_key(name) and (example := rounded_id(self.copy.distinct(position))):
+            raise DataRefused(
+                f"Column {name!r} holds ids such as {example}, which a spreadsheet has rounded, so different "
+                "ones have become equal. Export the data again with the ids as text."
+            )
 
     def _choose_notation(self, position: int, found: dict[int, TextType]) -> str:
         """An option decides. Without one, the other columns decide if they all show one notation."""

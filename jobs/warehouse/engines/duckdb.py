@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 class DuckDB(FileDialect):
     sqlglot_name = "duckdb"
     driver_remedy = "install this package's `duckdb` extra"
+    yyyymmdd_as_date = "CAST(try_strptime(CAST(CAST({0} AS BIGINT) AS VARCHAR), '%Y%m%d') AS DATE)"
 
     def create_engine(self, url: sa.URL, connect_args: dict[str, Any]) -> sa.Engine:
         # No ping: a file needs none, and its unfetched result would block the next Arrow read.

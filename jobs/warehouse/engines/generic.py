@@ -26,6 +26,17 @@ class Dialect:
     isolation_level: str | None = None  # the server's own
     lock: type[Lock] = Lease
 
+    # Format strings for generated SQL. A day number counts the days since 1970-01-01.
+    as_date = "CAST({0} AS DATE)"
+    zoned_as_date = "CAST({0} AT TIME ZONE 'UTC' AS DATE)"
+    yyyymmdd_as_date = "TO_DATE(CAST(NULLIF(CAST({0} AS BIGINT), 0) AS VARCHAR), 'YYYYMMDD')"
+    day_number = "({0} - DATE '1970-01-01')"
+    from_day_number = "(DATE '1970-01-01' + CAST({0} AS INTEGER))"
+    as_float = "CAST({0} AS DOUBLE PRECISION)"
+    as_text = "CAST({0} AS VARCHAR)"
+    text_key = "{0}"  # text in a form that joins quickly and exactly
+    dates_are_text = False
+
     def resolve(self, url: sa.URL, *, folder: Path, schema: str | None, create: bool) -> sa.URL:
         return url
 

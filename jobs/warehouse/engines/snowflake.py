@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 class Snowflake(Dialect):
     sqlglot_name = "snowflake"
     driver_remedy = "install this package's `snowflake` extra"
+    zoned_as_date = "CAST(CONVERT_TIMEZONE('UTC', {0}) AS DATE)"
 
     def bucket(self, column: str, buckets: int) -> str:
         return f"ABS(MOD(HASH({column}), {buckets}))"

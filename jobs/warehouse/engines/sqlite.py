@@ -1,6 +1,8 @@
 """SQLite, the embedded default."""
 
 import datetime as dt
+import math
+import sqlite3
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import closing
@@ -20,6 +22,14 @@ if TYPE_CHECKING:
 
 class SQLite(FileDialect):
     sqlglot_name = "sqlite"
+
+    as_date = zoned_as_date = "date({0})"
+    yyyymmdd_as_date = "date(printf('%04d-%02d-%02d', {0} / 10000, {0} / 100 % 100, {0} % 100))"
+    day_number = "CAST(julianday({0}) - 2440587.5 AS INTEGER)"
+    from_day_number = "date({0} + 2440587.5)"
+    as_float = "CAST({0} AS REAL)"
+    as_text = "CAST({0} AS TEXT)"
+    dates_are_text = True
 
     def resolve(self, url: sa.URL, *, folder: Path, schema: str | None, create: bool) -> sa.URL:
         if schema:
@@ -76,6 +86,13 @@ def _on_connect(connection: Any, _record: object) -> None:
     connection.execute("PRAGMA journal_mode = WAL")  # readers never wait for a publish
     connection.execute("PRAGMA secure_delete = ON")  # a forgotten customer leaves no bytes behind
     connection.create_function("churn_hash", 1, lambda value: zlib.crc32(str(value).encode()))
+    try:
+        connection.execute("SELECT exp(0)")
+    except sqlite3.OperationalError:  # some builds leave the mathematical functions out
+        for function in (math.exp, math.floor, math.sqrt):
+            connection.create_function(
+                function.__name__, 1, lambda x, f=function: None if x is None else f(x)
+            )
 
 
 def _on_begin(connection: sa.Connection) -> None:

@@ -37,7 +37,7 @@ def test_a_plain_table_with_awkward_names(tmp_path, any_url):
         ("--table customers --id id --label gone? --date plan", "--date: 'plan' holds neither dates"),
         ("--table customers --id id --label ID", "the same column"),
         ("--table customers --id id", "one of three ways"),
-        ("--table customers --id id --start plan", "one of three ways"),
+        ("--table customers --id id --end plan", "one of three ways"),
         ("--table customers --id id --label gone? --schema x", "SQLite has no schemas"),
         ("--table customers --id id --label gone? --url sqlite:///typo.db", "There is no warehouse"),
     ],
@@ -62,7 +62,7 @@ def test_a_projects_files_are_replaced_only_when_asked_and_then_kept(tmp_path):
     assert "--force" in churn(tmp_path, "init", "--table", "t", *PLAIN, status=2)
     churn(tmp_path, "init", "--table", "t", *PLAIN, "--force")
     assert (tmp_path / "sql/freshness.sql.bak").read_text() == "SELECT 'mine'"
-    assert Project.open(tmp_path).optional_query("freshness") is None
+    assert not Project.open(tmp_path).queries.has("freshness")
     assert Project.open(tmp_path).settings.name == "shop"
 
 

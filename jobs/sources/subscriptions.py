@@ -1,0 +1,119 @@
+"""A table of subscriptions: its rows cleaned, the breaks between them, and its features."""
+
+import sqlalchemy as sa
+from sqlalchemy import func
+
+from .attributes import add_column
+from .rows import Rows
+from .statement import Expr, Stage, Step, rows_from, when
+from .timeline import Catalog
+
+OPEN = 1_000_000  # the end_day of a subscription with no end
+YEAR = 365.25
+
+
+def start_and_end(rows: Rows) -> tuple[Expr, Expr]:
+    end = rows.source.end
+    return rows.day(rows.source.start or ""), func.coalesce(rows.real_day(end), OPEN) if end else sa.literal(
+        OPEN
+    )
+
+
+def never_paid(rows: Rows) -> Expr:
+    """A checkout that was given up: free, and over by the next day."""
+    start, end = start_and_end(rows)
+    return sa.and_(_is_free(rows), end <= start + 1)
+
+
+def _is_free(rows: Rows) -> Expr:
+    amount = rows.source.amount
+    return func.coalesce(rows.column(amount), 1) == 0 if amount else sa.literal(1) == 0
+
+
+def periods(rows: Rows) -> Step:
+    """Has customer, day_number, start_day, end_day, perhaps amount, and value_N for each column."""
+    source, (start, end) = rows.source, start_and_end(rows)
+    keys = {
+        "customer": rows.customer,
+        # A free one is seen a day later, when it is known not to be an abandoned checkout.
+        "day_number": start + when(_is_free(rows), 1, 0) if source.amount else start,
+        "start_day": start,
+        **({"amount": rows.value(source.amount)} if source.amount else {}),
+        **{f"value_{number}": rows.value(column) for number, column in enumerate(source.columns)},
+    }
+    return rows.sql.step(
+        f"{rows.name}_periods",
+        f"{rows.name}: one row per subscription. Rows that differ only in their end are one. {OPEN} is no end.",
+        Stage.SOURCES,
+        rows.select(end >= start, *[~never_paid(rows)] * bool(source.amount), grouped_by=len(keys)),
+        **keys,
+        end_day=func.max(end),
+    )
+
+
+def coverage(rows: Rows) -> Step:
+    """Each subscription, with the day to which those so far reach, and the next start."""
+    step = periods(rows)
+    order = {"partition_by": step["customer"], "order_by": step["start_day"]}
+    return rows.sql.step(
+        f"{rows.name}_coverage",
+        "How far a customer's subscriptions so far reach, and when the next one starts.",
+        Stage.SOURCES,
+        rows_from(step.table),
+        customer=step["customer"],
+        day_number=step["day_number"],
+        end_day=step["end_day"],
+        covered_until=func.max(step["end_day"]).over(**order),  # type: ignore[arg-type]
+        next_start=func.lead(step["start_day"]).over(**order),  # type: ignore[arg-type]
+    )
+
+
+def subscription_features(catalog: Catalog) -> None:
+    rows, source, add, step = catalog.rows, catalog.rows.source, catalog.add, periods(catalog.rows)
+    line, name = catalog.timeline(rows.name, step), rows.name
+    values = [step[f"value_{number}"] for number in range(len(source.columns))]
+    order = [step["start_day"], *[step["amount"]] * bool(source.amount), *values]
+    is_newest = line.is_newest("next_day", *order)
+    started = line.snapshot_day - line.carry("start_day", step["start_day"])
+    end = line.carry("end_day", step["end_day"])
+    ended = when(end < line.snapshot_day, line.snapshot_day - end)  # an end is unknown until it has passed
+    tenure, age = line.total("tenure", func.max(started)), line.total("age", func.min(started))
+    last_end = line.total("last_end", func.min(ended))
+    running = line.sum("running", when(end >= line.snapshot_day, 1))
+
+    add("tenure_days", f"days since the first of {name} started", "days", tenure)
+    add("days_since_last_start", f"days since the newest of {name} started", "days", age)
+    add("days_since_last_end", f"days since one of {name} ended", "days", last_end)
+    add("subscriptions_total", f"{name} in all", "subscriptions", line.sum("started", sa.literal(1)))
+    add("subscriptions_running", f"{name} running", "subscriptions", running)
+    for days in (90, 365):
+        for verb, ago in (("started", started), ("ended", ended)):
+            count = line.sum(f"{verb}_{days}d", when(ago <= days, 1))
+            add(f"{verb}_{days}d", f"{name} {verb} in the last {days} days", "subscriptions", count)
+
+    # The row's own end may have been written after a cancellation, so renewals are counted from its start.
+    for label, term in (("renewal", source.term_days), ("anniversary", YEAR)):
+        due = func.floor(term * (func.floor(rows.sql.number(age - 1) / term) + 1) - age + 0.5)
+        add(f"days_to_{label}", f"days to the next {label}, for a term of {term:.0f} days", "days", due)
+
+    if source.amount:
+        amount = line.carry("amount", step["amount"])
+        previous = func.lag(step["amount"]).over(partition_by=line.customer, order_by=[line.day, *order])
+        change = line.carry("amount_change", step["amount"] - previous)
+        paying = line.total("paying", func.sum(when(end >= line.snapshot_day, amount)))
+        # While a renewal is awaited, the amount is that of the newest subscription.
+        current = func.coalesce(paying, line.total("newest_amount", func.max(when(is_newest, amount))))
+        add("current_amount", f"{source.amount} now", "amount", current)
+        usual = line.total("usual_amount", func.avg(amount))
+        add("amount_trend", f"{source.amount} now, less its usual value", "amount", current - usual)
+        last = line.total("last_change", func.max(when(is_newest, change)))
+        add("last_amount_change", f"change of {source.amount} at the newest start", "amount", last)
+        for kind, happened in (("upgrade", change > 0), ("downgrade", change < 0)):
+            count = line.sum(f"{kind}s", when(happened, 1), 365)
+            add(f"{kind}s_365d", f"{kind}s in the last 365 days", "subscriptions", count)
+            since = line.total(f"last_{kind}", func.min(when(happened, started)))
+            add(f"days_since_{kind}", f"days since the last {kind}", "days", since)
+
+    for number, (column, value) in enumerate(zip(source.columns, values, strict=True)):
+        newest = func.max(when(is_newest, line.carry(f"value_{number}", value)))
+        add_column(catalog, column, line.total(f"value_{number}", newest), overwritable=True)

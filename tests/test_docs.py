@@ -40,7 +40,10 @@ def test_the_settings_page_lists_exactly_the_settings():
         for section, table in re.findall(r"^## \[(\w+)(?:\.NAME)?\]\n([^#]*)", page, re.MULTILINE)
     }
     assert documented == {
-        section: {field.alias or key for key, field in (Source if section == "sources" else table.annotation).model_fields.items()}
+        section: {
+            field.alias or key
+            for key, field in (Source if section == "sources" else table.annotation).model_fields.items()
+        }
         for section, table in Settings.model_fields.items()
         if section != "name"
     }

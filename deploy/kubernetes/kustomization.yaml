@@ -13,4 +13,4 @@ configMapGenerator:
   - name: churn-settings
     files: [churn.toml]
   - name: churn-sql
-    files: [sql/snapshot.sql, sql/training.sql]
+    files: [sql/snapshot.sql, sql/training.sql]  # [] if the project has no files in sql/

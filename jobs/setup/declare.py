@@ -6,15 +6,19 @@ from dataclasses import dataclass
 from typing import Any
 
 import pyarrow.compute as pc
+from sqlalchemy import func
 
 from churn_models.data.frames import is_numeric
 
 from ..errors import UsageError
 from ..settings.sources import ColumnType, Source
 from ..sources.columns import is_named_like_the_outcome
+from ..sources.rows import Rows
+from ..sources.statement import Statement, raw, spell
 from ..warehouse.connection import Warehouse
 from .column_kinds import column_type, describes_the_load, is_named_like_a_key
 from .source_table import SourceTable
+from .survey import ask
 
 MOST_COLUMNS, MOST_KEYS, MOST_LEVELS = 20, 4, 8
 LEAST_LEVEL_SHARE, LEAST_LEVEL_ROWS, MANY_LEVELS = 0.01, 5, 50
@@ -53,13 +57,14 @@ class Declaration:
         """`options` are the command's names for roles, where they are not --ROLE."""
         self.table = SourceTable(warehouse, request.table, request.where, options.get("table", "--table"))
         self.notes: list[str] = []
+        self._request, self._roles = request, dict[str, str]()
         self._joins: list[tuple[SourceTable, dict[str, Any]]] = []
         self._types: dict[str, ColumnType] = {}
         self._levels: dict[str, list[str]] = {}
         for text in request.joins:
             self._join(text, declared)
 
-        roles: dict[str, str] = {}
+        roles = self._roles
         for role in ("id", *_TIMES, "amount"):
             if (wanted := getattr(request, role)) is not None:
                 roles[role] = self._role(role, options.get(role, f"--{role.replace('_', '-')}"), wanted)
@@ -72,16 +77,16 @@ class Declaration:
         if request.time and not request.cancellations:
             skipped = [self.table.column("--skip", wanted) for wanted in request.skip]
             columns += self._usable({*roles.values(), *columns, *skipped})
-        self.source = Source.model_validate(
+        self.source = self._source(columns)
+
+    def _source(self, columns: list[str]) -> Source:
+        table = self.table
+        return Source.model_validate(
             {
-                **(
-                    {"select": self.table.select_text}
-                    if self.table.select_text
-                    else {"table": self.table.name}
-                ),
-                **roles,
-                "where": request.where,
-                "cancellations": request.cancellations,
+                **({"select": table.select_text} if table.select_text else {"table": table.name}),
+                **self._roles,
+                "where": self._request.where,
+                "cancellations": self._request.cancellations,
                 "columns": list(dict.fromkeys(columns)),
                 "joins": [join for _, join in self._joins],
                 "types": self._types,
@@ -175,23 +180,25 @@ class Declaration:
         """Numbers are summed, a few levels give a mix, and keys are counted. None for row ids and free text."""
         if kind == "number" and not is_named_like_a_key(column):
             return kind
-        if kind == "text":
-            counts, (rows,) = (
-                table.counts(column, MANY_LEVELS + 1),
-                table.figures(f"COUNT({table.reference(column)})"),
-            )
-            least = max(LEAST_LEVEL_SHARE * rows, LEAST_LEVEL_ROWS)
-            common = [
-                (level, count) for level, count in counts[:MOST_LEVELS] if count >= least and level.strip()
-            ]
-            if common and (len(counts) <= MANY_LEVELS or 2 * sum(count for _, count in common) > rows):
-                self._levels[column] = sorted(level for level, _ in common)
-                return kind
+        if kind == "text" and (levels := self._common_levels(column)):
+            self._levels[column] = levels
+            return kind
         values = table.sample(column)
         is_prose = (
             kind == "text" and (pc.mean(pc.count_substring(values.cast("string"), " ")).as_py() or 0) > 1
         )
         return None if is_prose or len(pc.unique(values)) > 0.98 * len(values) else "key"
+
+    def _common_levels(self, column: str) -> list[str]:
+        """By their number of events, also where the column is looked up in another table."""
+        rows = Rows(Statement(self.table.warehouse), self.table.name, self._source([]))
+        value, count = spell(rows.sql.dialect.as_text, rows.column(column)), func.count()
+        select = rows.select(value != "", grouped_by=1).order_by(count.desc(), raw("1")).limit(MANY_LEVELS + 1)
+        counts = ask(rows, select, value, count, rows.sql.number(func.sum(count).over()))
+        total = counts[0][2] if counts else 0
+        least = max(LEAST_LEVEL_SHARE * total, LEAST_LEVEL_ROWS)
+        common = {level: events for level, events, _ in counts[:MOST_LEVELS] if events >= least}
+        return sorted(common) if len(counts) <= MANY_LEVELS or 2 * sum(common.values()) > total else []
 
 
 def _key_type(table: SourceTable, column: str) -> ColumnType:

@@ -20,6 +20,13 @@ from ..warehouse.queries import Query
 LONGEST_GRACE, LEAST_OF_EACH, PURE_SHARE = 30, 20, 0.98
 
 
+def ask(rows: Rows, select: Select, *values: Expr) -> list[tuple[Any, ...]]:
+    columns = [f"{text_of(value)} AS figure_{number}" for number, value in enumerate(values)]
+    query = Query(f"a query on {rows.name}", rows.sql.write(select_text(select, columns)))
+    table = stack(list(rows.sql.warehouse.stream(query)))
+    return list(zip(*(column.to_pylist() for column in table.columns), strict=True))
+
+
 class Survey:
     """`source` is the source with what was measured, and `notes` say what that was."""
 
@@ -35,14 +42,8 @@ class Survey:
             self._columns_that_show_the_end()
             self._renewals()
 
-    def _ask(self, select: Select, *values: Expr) -> list[tuple[Any, ...]]:
-        columns = [f"{text_of(value)} AS figure_{number}" for number, value in enumerate(values)]
-        query = Query(f"a query on {self.name}", self.rows.sql.write(select_text(select, columns)))
-        table = stack(list(self.rows.sql.warehouse.stream(query)))
-        return list(zip(*(column.to_pylist() for column in table.columns), strict=True))
-
     def _count(self, *conditions: Expr) -> tuple[int, ...]:
-        return self._ask(self.rows.select(), *(func.count(when(one, 1)) for one in conditions))[0]
+        return ask(self.rows, self.rows.select(), *(func.count(when(one, 1)) for one in conditions))[0]
 
     def _set(self, **values: object) -> None:
         self.source = self.source.model_copy(update=values)
@@ -52,7 +53,7 @@ class Survey:
         has_id, is_usable = rows.conditions[0], sa.and_(*rows.conditions)
         if source.dated_by:
             is_usable = sa.and_(is_usable, rows.day(source.dated_by).is_not(None))
-        ((every, with_id, usable, customers),) = self._ask(
+        ((every, with_id, usable, customers),) = ask(self.rows, 
             rows_from(rows.origin),
             func.count(),
             *(func.count(when(condition, 1)) for condition in (has_id, is_usable)),
@@ -98,7 +99,7 @@ class Survey:
         times = [column for column in source.columns if source.types[column] in TIME_TYPES]
         for column in times:
             lag = rows.sql.number(rows.real_day(column) - rows.day(source.time or ""))
-            ((every, filled, mean),) = self._ask(rows.select(), func.count(), func.count(lag), func.avg(lag))
+            ((every, filled, mean),) = ask(self.rows, rows.select(), func.count(), func.count(lag), func.avg(lag))
             if filled and mean > 0:
                 lags[column] = (2 * filled > every, mean)
         self._set(columns=tuple(column for column in source.columns if column in lags or column not in times))
@@ -118,7 +119,7 @@ class Survey:
             )
         written = spell(rows.sql.dialect.as_text, rows.column(source.end or ""))
         (stand_ins,) = self._count(sa.and_(written != "", end == OPEN))
-        ((different,),) = self._ask(rows_from(periods(rows).table), func.count())
+        ((different,),) = ask(self.rows, rows_from(periods(rows).table), func.count())
         found = {
             f"have a stand-in for no end in {source.end}, such as 1970-01-01: they are read as open": stand_ins,
             "are free and last a day at most: they are not customers": unpaid,
@@ -130,7 +131,7 @@ class Survey:
         _, end = start_and_end(self.rows)
         for column in self.source.columns:
             select = self.rows.select(grouped_by=1).limit(LEAST_OF_EACH)
-            groups = self._ask(select, self.rows.value(column), func.count(), func.count(when(end < OPEN, 1)))
+            groups = ask(self.rows, select, self.rows.value(column), func.count(), func.count(when(end < OPEN, 1)))
             ended, every = sum(group[2] for group in groups), sum(group[1] for group in groups)
             mixed = sum(min(ends, rows - ends) for _, rows, ends in groups)
             rarer = min(ended, every - ended)
@@ -144,7 +145,7 @@ class Survey:
         step = coverage(self.rows)
         gap = step["next_start"] - step["covered_until"]
         select = rows_from(step.table, gap.between(0, 3 * LONGEST_GRACE), grouped_by=2)
-        found = self._ask(select, gap, step["next_start"] - step["day_number"], func.count())
+        found = ask(self.rows, select, gap, step["next_start"] - step["day_number"], func.count())
         gaps = Counter[int]()
         for days, _, count in found:
             gaps[int(days)] += count

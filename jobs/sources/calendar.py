@@ -1,7 +1,7 @@
 """The generated freshness query, and the dates whose labels can be trusted."""
 
 import datetime as dt
-import math
+import statistics
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -16,7 +16,8 @@ from .feeds import ENDS, Feed
 from .rows import FIRST_REAL_DATE, Rows
 from .statement import Expr, Statement, raw, raw_table, rows_from, select_text, text_of
 
-HISTORY_DAYS, MOST_DATES = 730, 24
+HISTORY_DAYS, WARM_UP_DAYS, CLOSE_DATES, MONTH = 760, 60, 12, 30
+OUTAGE_SHARE = 0.2  # of the rows in a usual horizon
 
 
 def _dated_feeds(name: str, source: Source) -> dict[str, str | None]:
@@ -63,6 +64,7 @@ class LabelReach:
     last: dt.date
     feeds: list[Feed]
     cause: str | None  # why `last` is before the newest row
+    silence_is_churn: bool = False
 
     def rows(self, first: dt.date, days: int) -> int:
         """Of the rows that decide a label. It changes when some arrive late."""
@@ -90,13 +92,11 @@ def label_reach(settings: Settings, feeds: Mapping[str, Feed], loaded: dt.date |
             cause = f"{what} stopped being recorded, or became far fewer, after {reach}, while {name} goes on"
             last = reach
     grace = source.grace_days if source.start and not cancellations and last > dt.date.min else 0
-    return LabelReach(first, last - dt.timedelta(grace), list(feeds.values()), cause)
+    return LabelReach(first, last - dt.timedelta(grace), list(feeds.values()), cause, bool(source.time and not cancellations))
 
 
 def training_dates(reach: LabelReach, horizon: int) -> list[dt.date]:
-    """Evenly spaced, back from the newest date whose label is known."""
-    step = min(max(horizon // 2, 7), 30)
-    count = max(min(MOST_DATES, HISTORY_DAYS // step), math.ceil(3 * horizon / step))
+    """Back from the newest date whose label is known: close together at first, then monthly, to see the seasons."""
     span = (reach.last - reach.first).days - horizon
     if span < 0:
         why = reach.cause or f"the data runs from {reach.first - dt.timedelta(1)} to {reach.last}"
@@ -104,4 +104,16 @@ def training_dates(reach: LabelReach, horizon: int) -> list[dt.date]:
             f"No date has the {horizon} days of data after it that a label needs: {why}. "
             "Load more history, give a later --as-of, or shorten the horizon."
         )
-    return [reach.last - dt.timedelta(horizon + step * n) for n in range(min(count, span // step + 1))][::-1]
+    # On the first dates of the data everyone looks new. They are used only if validation needs them.
+    span -= max(min(WARM_UP_DAYS, span // 3, span - 2 * horizon), 0)
+    step = min(max(horizon // 3, 7), MONTH)
+    days_back = [
+        *range(0, CLOSE_DATES * step, step),
+        *range(CLOSE_DATES * step, max(HISTORY_DAYS, 3 * horizon), MONTH),
+    ]
+    dates = [reach.last - dt.timedelta(horizon + days) for days in reversed(days_back) if days <= span]
+    if not reach.silence_is_churn:
+        return dates
+    # In an outage of the feed everyone is silent.
+    rows = {date: reach.rows(date, horizon) for date in dates}
+    return [date for date in dates if rows[date] >= OUTAGE_SHARE * statistics.median(rows.values())]

@@ -94,6 +94,18 @@ def _rhythm(catalog: Catalog, days: Timeline, is_active: Expr, is_last: Expr) ->
     add("gap_irregularity", f"how much the gaps between {name} vary, against their mean", "ratio", spread)
     text = f"share of past days that began {horizon} days with no {name}"
     add("silent_share", text, "share", ratio(silent, tenure))
+    for reach in (max(horizon // 4, 1), horizon):
+        # Each active day covers the days after it, so that a burst of visits counts little more than one.
+        following = days.carry("days_to_next", days.following(apart=is_active) - days.day)
+        until = when(following < ago, following, ago)
+        covered = when(active == 1, when(until < reach, until, reach))
+        for half_life in (2 * horizon, 6 * horizon):
+            recent = _decayed(catalog, days, f"covered{reach}", covered, half_life)
+            every = _decayed(catalog, days, "days", when(active == 1, until), half_life)
+            text = (
+                f"share of days within {reach} days after one of {name}, counting half after {half_life} days"
+            )
+            add(f"covered_{reach}d_decayed_{half_life}d", text, "share", ratio(recent, every + horizon))
     year_ago = days.sum("active_a_year_ago", when(ago > YEAR - horizon, active), YEAR)
     text = f"days with {name} in the coming {horizon} days, a year ago"
     add("active_days_a_year_ago", text, "days", when(tenure > YEAR - horizon, year_ago))
@@ -119,11 +131,15 @@ def _volume(
             f"{name}_vs_usual_{window}d", f"{text}, against the usual", "ratio", ratio(recent * tenure, usual)
         )
     for half_life in HALF_LIVES:
-        weight = func.exp(catalog.rows.sql.number(days.days_ago) * round(-math.log(2) / half_life, 6))
-        # Older days weigh next to nothing, and PostgreSQL fails where a weight underflows.
-        decayed = days.sum(f"{name}_decay{half_life}", value * weight, 10 * half_life)
+        decayed = _decayed(catalog, days, name, value, half_life)
         add(f"{name}_decayed_{half_life}d", f"{what}, counting half after {half_life} days", unit, decayed)
     return total
+
+
+def _decayed(catalog: Catalog, days: Timeline, name: str, value: Expr, half_life: int) -> Expr:
+    weight = func.exp(catalog.rows.sql.number(days.days_ago) * round(-math.log(2) / half_life, 6))
+    # Older days weigh next to nothing, and PostgreSQL fails where a weight underflows.
+    return days.sum(f"{name}_decay{half_life}", value * weight, 10 * half_life)
 
 
 def _amounts(

@@ -31,11 +31,12 @@ class Feed:
         ]
         if len(days) < 3 * ENOUGH_DAYS:
             return days
-        # Where every day has few rows, strays show only by the silence before them.
+        # Less than a usual day's rows after a long silence are strays too.
+        enough = max(STRAY_ROWS, statistics.median(sizes[-REFERENCE_DAYS:]))
         gaps, kept, rows = sorted(gaps_between(days)), len(days), 0
         long_gap = max(14, 3 * gaps[int(0.9 * len(gaps))])
         for at in range(len(days) - 1, 0, -1):
-            if (rows := rows + self.counts[days[at]]) >= STRAY_ROWS:
+            if (rows := rows + self.counts[days[at]]) >= enough:
                 break
             if (days[at] - days[at - 1]).days > long_gap:
                 kept = at

@@ -54,6 +54,10 @@ class Queries:
         """The snapshot then has the model's features as it knew them, and training has them besides its own."""
         return replace(self, model=Definitions.of(attachments), wanted=wanted)
 
+    def with_horizon(self, days: int | None) -> "Queries":
+        data = self.settings.data.model_copy(update={"horizon_days": days})
+        return replace(self, settings=self.settings.model_copy(update={"data": data}))
+
     def has(self, name: str) -> bool:
         return self._path(name).exists() or self._is_generated(name)
 

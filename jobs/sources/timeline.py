@@ -67,9 +67,13 @@ class Timeline:
 
     def is_newest(self, name: str, *order: Expr, apart: Expr | None = None) -> Expr:
         """Whether a row is the customer's last before the snapshot, among those with the same `apart`."""
+        following = self.carry(name, self.following(*order, apart=apart))
+        return sa.func.coalesce(following, self.snapshot_day) >= self.snapshot_day
+
+    def following(self, *order: Expr, apart: Expr | None = None) -> Expr:
+        """The day of the customer's next row. It may be after the snapshot, and must then count as none."""
         partition = [self.customer] if apart is None else [self.customer, apart]
-        following = sa.func.lead(self.day).over(partition_by=partition, order_by=[self.day, *order])
-        return sa.func.coalesce(self.carry(name, following), self.snapshot_day) >= self.snapshot_day
+        return sa.func.lead(self.day).over(partition_by=partition, order_by=[self.day, *order])
 
     def total(self, name: str, aggregate: Expr) -> Expr:
         return self.totals.add(name, aggregate)

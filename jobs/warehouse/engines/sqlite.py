@@ -4,7 +4,7 @@ import datetime as dt
 import math
 import sqlite3
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -86,13 +86,13 @@ def _on_connect(connection: Any, _record: object) -> None:
     connection.execute("PRAGMA journal_mode = WAL")  # readers never wait for a publish
     connection.execute("PRAGMA secure_delete = ON")  # a forgotten customer leaves no bytes behind
     connection.create_function("churn_hash", 1, lambda value: zlib.crc32(str(value).encode()))
+    functions: list[Callable[[float], float]] = [math.floor]  # SQLAlchemy's own floor fails on NULL
     try:
         connection.execute("SELECT exp(0)")
     except sqlite3.OperationalError:  # some builds leave the mathematical functions out
-        for function in (math.exp, math.floor, math.sqrt):
-            connection.create_function(
-                function.__name__, 1, lambda x, f=function: None if x is None else f(x)
-            )
+        functions += [math.exp, math.sqrt]
+    for function in functions:
+        connection.create_function(function.__name__, 1, lambda x, f=function: None if x is None else f(x))
 
 
 def _on_begin(connection: sa.Connection) -> None:

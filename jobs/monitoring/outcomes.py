@@ -12,7 +12,9 @@ from ..retention.campaign import Treatments
 from ..snapshot.labels import LabelReader, end_of_data, is_mature
 from ..snapshot.scratch import open_scratch
 from ..sources.calendar import LabelReach
+from ..sources.queries import Queries
 from ..store.records import Model, Night, Performance, Segment
+from ..warehouse.types import IdType
 from .effect import measure_effects
 from .performance import SCORE_COLUMNS, measure_performance
 
@@ -23,7 +25,7 @@ _OUTCOMES = "SELECT customer_id, bool_or(churned) AS churned FROM labels WHERE d
 
 
 def measure_outcomes(project: Project, tonight: dt.date, folder: Path) -> None:
-    store, has_own_query = project.store, project.queries.has("outcomes")
+    store, id_type, has_own_query = project.store, project.store.id_type, project.queries.has("outcomes")
     reach = project.queries.label_reach(tonight)
     matured, data_ends = _matured(project, tonight, reach)
     if not matured:
@@ -32,44 +34,46 @@ def measure_outcomes(project: Project, tonight: dt.date, folder: Path) -> None:
     with open_scratch(folder) as scratch:
         if not has_own_query:
             days = [night.snapshot_date for night, _ in matured] if by_date else None
-            labels = scratch.table(_labels(project, "training", days, as_of=data_ends))
+            labels = scratch.table(_labels(project.queries, id_type, "training", days, as_of=data_ends))
         for night, model in matured:
             if has_own_query:
-                labels = scratch.table(_labels(project, "outcomes", None, score_date=night.score_date))
+                queries = project.queries.with_horizon(model.horizon_days)  # the setting may have changed
+                labels = scratch.table(
+                    _labels(queries, id_type, "outcomes", None, score_date=night.score_date)
+                )
             outcomes = scratch.query(
                 _OUTCOMES, labels=labels, day=night.snapshot_date if by_date else None
             ).arrow()
             is_overdue = (data_ends - night.score_date).days > (model.horizon_days or 0) + LATE_LABEL_DAYS
             if outcomes.num_rows >= night.customers / 2 or is_overdue:
-                _record(project, night, model, outcomes, treatments, _outcome_rows(project, night, reach))
+                rows = reach.rows(night.score_date, model.horizon_days or 0) if reach else None
+                _record(project, night, model, outcomes, treatments, rows)
     measure_effects(store.contacts)
 
 
-def _outcome_rows(project: Project, night: Night, reach: LabelReach | None) -> int | None:
-    return reach.rows(night.score_date, project.settings.data.horizon_days or 0) if reach else None
-
-
-def _has_new_rows(project: Project, night: Night, reach: LabelReach | None) -> bool:
+def _has_new_rows(night: Night, horizon: int, reach: LabelReach | None) -> bool:
     """Since its outcomes were measured. A row or two in a thousand is not worth a query."""
     if not reach or night.outcome_rows is None or night.pruned:
         return False
-    if (reach.last - night.score_date).days > (project.settings.data.horizon_days or 0) + LATE_ROW_DAYS:
+    if (reach.last - night.score_date).days > horizon + LATE_ROW_DAYS:
         return False
-    return abs((_outcome_rows(project, night, reach) or 0) - night.outcome_rows) > 0.002 * night.outcome_rows
+    return abs(reach.rows(night.score_date, horizon) - night.outcome_rows) > 0.002 * night.outcome_rows
 
 
 def _matured(
     project: Project, tonight: dt.date, reach: LabelReach | None
 ) -> tuple[list[tuple[Night, Model]], dt.date]:
     """Nights whose whole horizon lies within the data loaded so far, and the day on which that data ends."""
-    waiting = [
-        night
-        for night in project.store.nights.all()
-        if night.score_date <= tonight and (not night.evaluated or _has_new_rows(project, night, reach))
-    ]
+    nights = [night for night in project.store.nights.all() if night.score_date <= tonight]
+    waiting = [night for night in nights if not night.evaluated or night.outcome_rows is not None]
     versions = {night.model_version for night in waiting}
     models = {version: project.store.registry.find(version) for version in versions}
-    horizons = {night: horizon for night in waiting if (horizon := models[night.model_version].horizon_days)}
+    horizons = {
+        night: horizon
+        for night in waiting
+        if (horizon := models[night.model_version].horizon_days)
+        and (not night.evaluated or _has_new_rows(night, horizon, reach))
+    }
     if not any(is_mature(night.snapshot_date, horizon, tonight) for night, horizon in horizons.items()):
         return [], tonight
     newest_row = waiting[-1].data_date or project.today()
@@ -84,13 +88,13 @@ def _matured(
     ], data_ends
 
 
-def _labels(project: Project, query: str, days: list[dt.date] | None, **dates: dt.date) -> Iterator[pa.Table]:
+def _labels(
+    queries: Queries, id_type: IdType, query: str, days: list[dt.date] | None, **dates: dt.date
+) -> Iterator[pa.Table]:
     """The known labels on the given days, or else on every row."""
-    reader = LabelReader(
-        project.settings.data, project.store.id_type, project.queries[query].name, dated=bool(days)
-    )
+    reader = LabelReader(queries.settings.data, id_type, queries[query].name, dated=bool(days))
     known = pc.field("customer_id").is_valid() & pc.field("churned").is_valid()
-    for batch in project.queries.stream(query, **dates):
+    for batch in queries.stream(query, **dates):
         yield pa.table(reader.read(batch)._asdict()).filter(
             known & pc.field("day").isin(days) if days else known
         )

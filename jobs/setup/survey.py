@@ -53,7 +53,8 @@ class Survey:
         has_id, is_usable = rows.conditions[0], sa.and_(*rows.conditions)
         if source.dated_by:
             is_usable = sa.and_(is_usable, rows.day(source.dated_by).is_not(None))
-        ((every, with_id, usable, customers),) = ask(self.rows, 
+        ((every, with_id, usable, customers),) = ask(
+            self.rows,
             rows_from(rows.origin),
             func.count(),
             *(func.count(when(condition, 1)) for condition in (has_id, is_usable)),
@@ -99,7 +100,9 @@ class Survey:
         times = [column for column in source.columns if source.types[column] in TIME_TYPES]
         for column in times:
             lag = rows.sql.number(rows.real_day(column) - rows.day(source.time or ""))
-            ((every, filled, mean),) = ask(self.rows, rows.select(), func.count(), func.count(lag), func.avg(lag))
+            ((every, filled, mean),) = ask(
+                self.rows, rows.select(), func.count(), func.count(lag), func.avg(lag)
+            )
             if filled and mean > 0:
                 lags[column] = (2 * filled > every, mean)
         self._set(columns=tuple(column for column in source.columns if column in lags or column not in times))
@@ -131,7 +134,9 @@ class Survey:
         _, end = start_and_end(self.rows)
         for column in self.source.columns:
             select = self.rows.select(grouped_by=1).limit(LEAST_OF_EACH)
-            groups = ask(self.rows, select, self.rows.value(column), func.count(), func.count(when(end < OPEN, 1)))
+            groups = ask(
+                self.rows, select, self.rows.value(column), func.count(), func.count(when(end < OPEN, 1))
+            )
             ended, every = sum(group[2] for group in groups), sum(group[1] for group in groups)
             mixed = sum(min(ends, rows - ends) for _, rows, ends in groups)
             rarer = min(ended, every - ended)

@@ -92,7 +92,13 @@ def label_reach(settings: Settings, feeds: Mapping[str, Feed], loaded: dt.date |
             cause = f"{what} stopped being recorded, or became far fewer, after {reach}, while {name} goes on"
             last = reach
     grace = source.grace_days if source.start and not cancellations and last > dt.date.min else 0
-    return LabelReach(first, last - dt.timedelta(grace), list(feeds.values()), cause, bool(source.time and not cancellations))
+    return LabelReach(
+        first,
+        last - dt.timedelta(grace),
+        list(feeds.values()),
+        cause,
+        bool(source.time and not cancellations),
+    )
 
 
 def training_dates(reach: LabelReach, horizon: int) -> list[dt.date]:

@@ -53,7 +53,9 @@ def test_features_that_do_not_help_are_dropped_unless_kept(offered):
 
 def test_the_labels_that_the_card_reports_on_do_not_choose_the_features(offered):
     settings, features, history = offered
-    history = replace(history, features=history.features.drop_columns(["status", "churn_flag", "region", "age"]))
+    history = replace(
+        history, features=history.features.drop_columns(["status", "churn_flag", "region", "age"])
+    )
     is_newest = history.dates >= np.unique(history.dates)[-3]
     flipped = replace(history, labels=history.labels ^ is_newest)
     chosen = [choose_features(settings, features, one).unhelpful for one in (history, flipped)]

@@ -59,7 +59,9 @@ def test_a_model_keeps_its_features_when_the_sources_change(folder):
     assert new["features"][next(iter(new["importance"]))]["source"] == "complaints"
     assert scores() != first
     nightly = found(folder, Run, job="score", model_version=2)[0].sql_text
-    assert nightly.rpartition("SELECT")[2].count(" AS complaints_") < len(new["columns"]) < len(new["unhelpful"])
+    assert (
+        nightly.rpartition("SELECT")[2].count(" AS complaints_") < len(new["columns"]) < len(new["unhelpful"])
+    )
     assert nightly in churn(folder, "sql", "snapshot", "--date", DAY)
 
     load_text(folder, csv("who,at", *(row for row in complaints if row[1] < day(-7))), table="complaints")
@@ -100,7 +102,10 @@ PUBLIC = {
         "online_retail_ii --id CustomerID --event-time InvoiceDate --amount Amount",
     ),
     "complete_journey": (
-        [f"complete_journey/{name}.parquet" for name in ("transactions", "coupon_redemptions", "demographics")],
+        [
+            f"complete_journey/{name}.parquet"
+            for name in ("transactions", "coupon_redemptions", "demographics")
+        ],
         "2017-10-01",
         "transactions --id household_id --event-time transaction_timestamp --amount sales_value --horizon-days 30",
         "coupon_redemptions --id household_id --time redemption_date",

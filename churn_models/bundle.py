@@ -1,5 +1,6 @@
 """A trained model as it is saved and scored. It imports neither TensorFlow nor LightGBM."""
 
+import datetime as dt
 import json
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
@@ -15,6 +16,7 @@ from .data.frames import Frame, normalise
 from .data.rows import EVERY_FOLD, NO_FOLD, folds_of
 from .errors import DataError
 from .members import Member, contributions_of, margins_of, members_from_dict, members_to_dict
+from .season import Season
 from .storage import Folder, SavedFiles, is_plain_name, write_files
 
 __all__ = ["Bundle", "folds_of"]
@@ -43,6 +45,7 @@ class Bundle:
     calibration: Calibration
     threshold: float
     tier_cutoffs: dict[str, float]
+    season: Season = field(default_factory=Season)
     card: dict[str, Any] = field(default_factory=dict)
     attachments: dict[str, str] = field(default_factory=dict)
     threads: int | None = None
@@ -53,17 +56,18 @@ class Bundle:
         return any(member.folds != EVERY_FOLD for member in self.members)
 
     def score(self, frame: Frame, date: Any = None, ids: Any = None) -> pd.DataFrame:
-        """Calibrated probabilities. Date columns count back from `date`, which is today by default.
+        """Calibrated probabilities on `date`, which is today by default. Date columns count back from it.
 
         With `ids`, each row is scored by the models that left its customer out.
         """
         folds = None if ids is None else folds_of(ids)
-        return _indexed_like(frame, self.predict(self.encoder.transform(frame, date), folds))
+        return _indexed_like(frame, self.predict(self.encoder.transform(frame, date), folds, date))
 
-    def predict(self, matrix: Floats, folds: Any = None) -> pd.DataFrame:
+    def predict(self, matrix: Floats, folds: Any = None, date: Any = None) -> pd.DataFrame:
         """`score`, for rows that the encoder has already turned into a matrix."""
         margins = margins_of(self.members, matrix, self._checked_folds(matrix, folds), self.threads)
-        return pd.DataFrame(self.calibration.probabilities(margins)).rename(columns=OUTPUTS)
+        shifts = self.season.shifts(dt.date.today() if date is None else date)
+        return pd.DataFrame(self.calibration.probabilities(margins, shifts)).rename(columns=OUTPUTS)
 
     def contributions(self, matrix: Floats, folds: Any = None) -> Floats:
         """The trees' exact SHAP value for each row and column, in units of their raw margin."""
@@ -114,6 +118,7 @@ class Bundle:
         model = {
             **members_to_dict(self.members),
             "calibration": asdict(self.calibration),
+            "season": self.season.amplitudes,
             "threshold": self.threshold,
             "tier_cutoffs": self.tier_cutoffs,
         }
@@ -136,6 +141,7 @@ class Bundle:
             calibration=Calibration.from_dict(model["calibration"]),
             threshold=model["threshold"],
             tier_cutoffs=model["tier_cutoffs"],
+            season=Season(tuple(model.get("season", ()))),
             card=json.loads(files["card.json"]),
             attachments={name: content.decode() for name, content in files.items() if name not in own},
             threads=threads,

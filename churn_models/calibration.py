@@ -53,10 +53,14 @@ class Calibration:
     def net_share(self) -> float:
         return self.net_slope / (self.net_slope + self.tree_slope)
 
-    def probabilities(self, margins: Floats) -> dict[str, Floats]:
+    def probabilities(self, margins: Floats, shifts: Floats | float = 0.0) -> dict[str, Floats]:
+        """`shifts` are added to the log odds."""
+        return {name: sigmoid(logits + shifts) for name, logits in self.logits(margins).items()}
+
+    def logits(self, margins: Floats) -> dict[str, Floats]:
         net, trees = self.net.logits(margins[0]), self.trees.logits(margins[1])
         blend = self.net_slope * net + self.tree_slope * trees + self.shift
-        return {"blend": sigmoid(blend), "coattention": sigmoid(net), "focal": sigmoid(trees)}
+        return {"blend": blend, "coattention": net, "focal": trees}
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> Self:

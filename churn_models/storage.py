@@ -9,7 +9,7 @@ import fsspec
 
 from .errors import BundleError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST = "manifest.json"
 REMEDY = "Restore it from a backup, or use another model version."
 NOT_A_MODEL = f"is damaged: it does not list a model's files. {REMEDY}"

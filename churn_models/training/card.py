@@ -13,9 +13,11 @@ from ..bundle import Bundle
 from ..data.net_inputs import OneHotInputs
 from ..data.rows import Rows
 from ..metrics import best_f1_threshold, calibration_curve, gains_curve, interval_metrics
+from ..season import Season
 from ..settings import TrainingOptions
 from .preparation import Prepared
 from .recipe import Recipe
+from .seasons import is_seen_twice
 from .splits import sample
 
 BASELINE_ROWS, IMPORTANCE_ROWS = 100_000, 5_000
@@ -44,6 +46,17 @@ def describe(bundle: Bundle, prepared: Prepared, recipe: Recipe, options: Traini
         "blend_weight": {"coattention": net_share, "focal": 1 - net_share},
         "threshold": bundle.threshold,
         "tier_cutoffs": bundle.tier_cutoffs,
+    }
+
+
+def describe_season(rows: Rows, season: Season, *, measured_with: Season) -> dict[str, Any] | None:
+    if not season:
+        return None
+    mid_months = np.arange("2001-01", "2002-01", dtype="datetime64[M]") + np.timedelta64(14, "D")
+    return {
+        "odds_by_month": np.exp(np.asarray(season.shifts(mid_months))).round(2).tolist(),
+        "seen_twice": is_seen_twice(rows),
+        "in_figures": bool(measured_with),
     }
 
 

@@ -18,6 +18,7 @@ from . import card
 from .operating_points import OperatingPoints
 from .preparation import prepare
 from .recipe import Pair, Recipe, part_of
+from .seasons import find_season, without_season
 from .splits import Split, calibration_split, customer_folds, report_split
 from .tuning import paper_recipe, tune
 
@@ -70,23 +71,26 @@ def train(
     customer_folds(rows)  # refuses too few customers before any time is spent
     development, reported = rows.take(split.train), rows.take(split.test)
 
-    recipe, measured, margins = _develop(development, options, progress)
-    points = OperatingPoints.fit(development, margins)
+    # The reported rows have no part in the season that they are predicted with.
+    early_season, season = (find_season(own, horizon_days or 0) for own in (development, rows))
+    recipe, measured, margins = _develop(without_season(development, early_season), options, progress)
+    points = OperatingPoints.fit(development, margins, early_season)
     reported_margins = measured.margins(reported.matrix)
-    probabilities = points.calibration.probabilities(reported_margins)
+    probabilities = points.probabilities(reported, reported_margins)
     figures = card.measure(development, reported, probabilities, points.thresholds)
 
     # Undated rows are reported on fold 0, so the models that were measured have left that fold out.
-    members, margins = _fold_models(rows, recipe, {0: measured} if rows.dates is None else {}, progress)
-    saved = OperatingPoints.fit(rows, margins)
+    levelled = without_season(rows, season)
+    members, margins = _fold_models(levelled, recipe, {0: measured} if rows.dates is None else {}, progress)
+    saved = OperatingPoints.fit(rows, margins, season)
     if rows.dates is None:
         held_out = contest = _predictions(rows, margins, saved)
     else:
         held_out = _predictions(reported, reported_margins, points)
-        later = _contest(rows, split, rival_cutoff, recipe, points, progress)
+        later = _contest(without_season(rows, early_season), split, rival_cutoff, recipe, points, progress)
         contest = held_out if later is None else later
 
-    final = recipe.fit(rows, "Training the final model", progress)
+    final = recipe.fit(levelled, "Training the final model", progress)
     progress("Exporting", 0, 1)
     if ids is None:  # nothing could tell a scored row's fold
         members = []
@@ -98,8 +102,10 @@ def train(
         calibration=saved.calibration,
         threshold=saved.thresholds["blend"],
         tier_cutoffs=saved.tier_cutoffs,
+        season=saved.season,
     )
     bundle.card = {**card.describe(bundle, prepared, recipe, options), "validation": method, **figures}
+    bundle.card["season"] = card.describe_season(rows, saved.season, measured_with=points.season)
     progress("Exporting", 1, 1)
     return TrainingResult(bundle, held_out, contest)
 
@@ -149,7 +155,7 @@ def _contest(
 
 
 def _predictions(rows: Rows, margins: Floats, points: OperatingPoints) -> pd.DataFrame:
-    blend, order = points.calibration.probabilities(margins)["blend"], np.argsort(rows.source)
+    blend, order = points.probabilities(rows, margins)["blend"], np.argsort(rows.source)
     return pd.DataFrame({"row": rows.source[order], "churn_probability": blend[order]})
 
 

@@ -63,4 +63,4 @@ def predict(
 ) -> Floats:
     """The probabilities for rows as a query gave them. A value that cannot be read counts as missing."""
     matrix = bundle.encoder.encode(bundle.encoder.clean(rows, level_map).table, days)
-    return np.asarray(bundle.predict(matrix, folds)["churn_probability"])
+    return np.asarray(bundle.predict(matrix, folds, days)["churn_probability"])

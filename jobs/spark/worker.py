@@ -46,8 +46,9 @@ def score_blocks(batches: Iterator[pd.Series], task: Task) -> Iterator[pd.Series
 def _scores(bundle: Bundle, rows: pa.Table, task: Task) -> pa.Table:
     """Only those who are at risk, or worth a contact, are candidates for the list and get reasons."""
     features, folds = rows.select(task.features), rows["fold"].to_numpy()
-    matrix = bundle.encoder.encode(features, rows["as_of"].to_numpy())
-    probabilities = bundle.predict(matrix, folds)
+    dates = rows["as_of"].to_numpy()
+    matrix = bundle.encoder.encode(features, dates)
+    probabilities = bundle.predict(matrix, folds, dates)
     risk, values = probabilities["churn_probability"].to_numpy(), rows["customer_value"].to_numpy()
     profit = task.expected_profit(risk, values) if task.expected_profit else np.full(len(risk), np.nan)
     chosen = (risk >= bundle.tier_cutoffs["high"]) | (profit > 0)

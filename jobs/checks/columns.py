@@ -24,7 +24,9 @@ def check_columns(
 ) -> tuple[list[Check], dict[str, Histogram]]:
     """The histograms, for drift, are counted in the same pass."""
     columns = list(enumerate(snapshot.stager.encoder.columns_)) if snapshot.rows else []
-    histograms = {column.name: Histogram(column, profiles[column.name]) for _, column in columns}
+    histograms = {
+        column.name: Histogram(column, profiles[column.name], snapshot.date) for _, column in columns
+    }
     checks: list[Check] = []
     for start in range(0, len(columns), COLUMNS_AT_ONCE):
         checks += _run_group(snapshot, dict(columns[start : start + COLUMNS_AT_ONCE]), suite, histograms)

@@ -17,6 +17,7 @@ from churn_models.arrays import Floats
 from churn_models.data.columns import Column
 from churn_models.data.rounding import rounded
 
+from .ageing import Ageing
 from .validation import Expectation
 
 SUITE_FILE = "expectations.json"
@@ -25,6 +26,7 @@ EVIDENCE_ROWS = 20  # expected rows of a kind, before finding none of them means
 LEAST_PRESENT, LEAST_KNOWN, LEAST_NONZERO, WARNING_MARGIN = 0.5, 0.7, 0.2, 0.05
 UNIT_FACTOR = 8  # below 10, 12, 60 and 100: the usual changes of unit
 MAJOR_LEVEL = 0.1
+AGEING_DAYS = 548  # from the last training date: a long horizon, and then a year in use
 
 Period = NDArray[np.intp]  # the row numbers of one date
 
@@ -48,7 +50,9 @@ def follows_the_calendar(values: Floats, periods: Sequence[Period]) -> bool:
     return len(periods) > 1 and all(len(np.unique(values[rows])) == 1 for rows in periods)
 
 
-def learn_column(column: Column, encoded: Floats, periods: Sequence[Period]) -> Iterator[Expectation]:
+def learn_column(
+    column: Column, encoded: Floats, periods: Sequence[Period], ageing: Ageing | None = None
+) -> Iterator[Expectation]:
     values = with_nan_for_missing(column, encoded)
     present = [values[rows][~np.isnan(values[rows])] for rows in periods]
     shares = np.array([len(known) / len(rows) for known, rows in zip(present, periods, strict=True)])
@@ -65,7 +69,9 @@ def learn_column(column: Column, encoded: Floats, periods: Sequence[Period]) -> 
             learned += _levels(column, present)
         if column.kind == "number":
             learned += (
-                _two_values(column) if column.binary else _scale(column, values[~np.isnan(values)], present)
+                _two_values(column)
+                if column.binary
+                else _scale(column, values[~np.isnan(values)], present, ageing)
             )
     for expectation in learned:
         yield {**expectation, "kwargs": {"column": column.name, **expectation["kwargs"]}}
@@ -159,13 +165,19 @@ def _two_values(column: Column) -> Iterator[Expectation]:
     )
 
 
-def _scale(column: Column, values: Floats, present: Sequence[Floats]) -> Iterator[Expectation]:
-    low, high = _outward(values.min(), ROUND_FLOOR), _outward(values.max(), ROUND_CEILING)
+def _scale(
+    column: Column, values: Floats, present: Sequence[Floats], ageing: Ageing | None
+) -> Iterator[Expectation]:
+    def aged(low: float, high: float) -> tuple[float, float]:
+        return ageing.reach(low, high, AGEING_DAYS) if ageing else (low, high)
+
+    trained = _outward_range(values.min(), values.max())
+    low, high = _outward_range(*aged(values.min(), values.max()))
     cause = "beyond the trained range"
     yield _expect(
         "values_to_be_between", "in_range", cause, warn=True, min_value=low, max_value=high, mostly=0.9
     )
-    far = _outward(min(max(-low, high) * UNIT_FACTOR, 1e300), ROUND_CEILING)
+    far = _outward(min(max(max(map(abs, trained)) * UNIT_FACTOR, -low, high), 1e300), ROUND_CEILING)
     cause = "far beyond the trained range. Has its unit changed, as from dollars to cents?"
     yield _expect(
         "values_to_be_between",
@@ -196,7 +208,8 @@ def _scale(column: Column, values: Floats, present: Sequence[Floats]) -> Iterato
     sizes = [known[known * sign > 0] * sign for known in present]
     if min(map(len, sizes)) >= EVIDENCE_ROWS:
         smallest = min(float(np.quantile(period, 0.35)) for period in sizes) / UNIT_FACTOR
-        largest = max(float(np.quantile(period, 0.65)) for period in sizes) * UNIT_FACTOR
+        typical = max(float(np.quantile(period, 0.65)) for period in sizes)
+        largest = max(typical * UNIT_FACTOR, *(sign * end for end in aged(sign * typical, sign * typical)))
         bounds = sorted(
             (sign * _outward(smallest, ROUND_FLOOR), sign * _outward(min(largest, 1e300), ROUND_CEILING))
         )
@@ -218,6 +231,10 @@ def _scale(column: Column, values: Floats, present: Sequence[Floats]) -> Iterato
 
 def _down(share: float) -> float:
     return max(math.floor(share * 10_000) / 10_000, 0)
+
+
+def _outward_range(low: float, high: float) -> tuple[float, float]:
+    return _outward(low, ROUND_FLOOR), _outward(high, ROUND_CEILING)
 
 
 def _outward(value: float, direction: str) -> float:

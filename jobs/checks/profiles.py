@@ -1,8 +1,9 @@
 """How each column was spread in training, and a snapshot's counts in the same bins."""
 
+import datetime as dt
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from decimal import ROUND_CEILING, ROUND_FLOOR
 from typing import Any, Self
 
@@ -13,7 +14,8 @@ from churn_models.arrays import Floats, sorted_known
 from churn_models.data.columns import Column
 from churn_models.data.rounding import rounded_among
 
-from .learn_suite import Period, follows_the_calendar, with_nan_for_missing
+from .ageing import Ageing
+from .learn_suite import PERIOD_ROWS, Period, follows_the_calendar, with_nan_for_missing
 
 PROFILE_FILE = "profile.json"
 SCORE = Column("churn_probability", "number")
@@ -30,13 +32,24 @@ class Profile:
     high: float
     spread: float
     seasonal: bool
+    months: dict[str, list[int]] = field(default_factory=dict)  # the last year's counts, by month from "1"
+    growth: list[float] = field(default_factory=list)  # a day, of `low`, each edge and `high`, if it ages
+    since: str | None = None  # the date that growth counts from
 
     @classmethod
-    def learn(cls, column: Column, encoded: Floats, periods: Sequence[Period]) -> Self:
+    def learn(
+        cls,
+        column: Column,
+        encoded: Floats,
+        periods: Sequence[Period],
+        dates: NDArray[np.datetime64] | None = None,
+        ageing: Ageing | None = None,
+    ) -> Self:
         values = with_nan_for_missing(column, encoded)
         # The newest dates only: against a mixture of years, every growing column would have drifted already.
         sizes = np.cumsum([len(rows) for rows in reversed(periods)])
-        newest = values[np.concatenate(periods[-1 - int(np.searchsorted(sizes[:-1], REFERENCE_ROWS)) :])]
+        reference = np.concatenate(periods[-1 - int(np.searchsorted(sizes[:-1], REFERENCE_ROWS)) :])
+        newest = values[reference]
         known = sorted_known(newest)
         if column.kind == "category":
             edges = np.unique([*range(min(len(column.levels), LEVEL_BINS)), len(column.levels) - 1])
@@ -50,7 +63,36 @@ class Profile:
             )
         spread = float(known.std()) if column is SCORE else 0
         counts = _binned(newest, edges).tolist()
-        return cls(edges.tolist(), counts, low, high, spread, follows_the_calendar(values, periods))
+        profile = cls(edges.tolist(), counts, low, high, spread, follows_the_calendar(values, periods))
+        if dates is None:
+            return profile
+        if ageing:  # its earlier months will not come back
+            growth = [ageing.per_day(value) for value in (low, *edges, high)]
+            return replace(profile, growth=growth, since=str(dates[reference].min()))
+        rows = np.concatenate(periods)
+        months = dates[rows].astype("datetime64[M]").astype(np.int64) % 12 + 1
+        by_month = {str(month): values[rows[months == month]] for month in np.unique(months)}
+        return replace(
+            profile,
+            months={
+                m: _binned(own, edges).tolist() for m, own in by_month.items() if len(own) >= PERIOD_ROWS
+            },
+        )
+
+    def aged(self, date: dt.date) -> Self:
+        """With the edges and the range as far as ageing can have moved them by `date`."""
+        if not self.since:
+            return self
+        days = (date - dt.date.fromisoformat(self.since)).days
+        low, *edges, high = (
+            np.array([self.low, *self.edges, self.high]) + days * np.array(self.growth)
+        ).tolist()
+        return replace(self, edges=sorted(edges), low=min(low, self.low), high=max(high, self.high))
+
+    def in_season(self, date: dt.date) -> list[list[int]]:
+        """The counts of the date's month and of the two beside it, where the history has them."""
+        near = (str((date.month + step - 1) % 12 + 1) for step in (-1, 0, 1))
+        return [self.months[month] for month in near if month in self.months]
 
 
 def profiles_json(features: dict[str, Profile], score: Profile) -> str:
@@ -67,16 +109,19 @@ def read_profiles(saved: str) -> tuple[dict[str, Profile], Profile]:
 
 
 class Histogram:
-    """One column of a snapshot, counted batch by batch."""
+    """One column of a snapshot, counted batch by batch: in training's bins, and in those bins once aged."""
 
-    def __init__(self, column: Column, profile: Profile) -> None:
-        self.column, self.profile = column, profile
-        self.counts, self.unfamiliar = np.zeros(len(profile.counts), np.int64), 0
+    def __init__(self, column: Column, profile: Profile, date: dt.date) -> None:
+        self.column, self.profile, self._aged = column, profile, profile.aged(date)
+        self.counts, self.aged_counts = np.zeros((2, len(profile.counts)), np.int64)
+        self.unfamiliar = 0
 
     def add(self, encoded: Floats) -> None:
         values = with_nan_for_missing(self.column, encoded)
-        self.counts += _binned(values, self.profile.edges)
-        self.unfamiliar += int(((values < self.profile.low) | (values > self.profile.high)).sum())
+        counts = _binned(values, self.profile.edges)
+        self.counts += counts
+        self.aged_counts += counts if self._aged is self.profile else _binned(values, self._aged.edges)
+        self.unfamiliar += int(((values < self._aged.low) | (values > self._aged.high)).sum())
 
 
 def _binned(values: Floats, edges: Any) -> NDArray[np.int64]:

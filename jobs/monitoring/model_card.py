@@ -1,5 +1,6 @@
 """The model card, for a person: Markdown that also reads well on a terminal."""
 
+import calendar
 import json
 import re
 from collections.abc import Mapping, Sequence
@@ -25,6 +26,7 @@ _SHOWN_ELSEWHERE = {
     "curves",
     "features",
     "unhelpful",
+    "season",
 }
 
 
@@ -42,6 +44,7 @@ def card_markdown(card: Mapping[str, Any]) -> str:
     ]
     left_out |= dict.fromkeys(card.get("unhelpful", ()), "it did not help")
     settings = {name: value for name, value in card.items() if name not in _SHOWN_ELSEWHERE}
+    ageing = ", ".join(map(_text, data.get("ageing", ())))
     lines = [
         f"# Model card: {_text(data['project'])}",
         "\n## Data\n",
@@ -52,11 +55,13 @@ def card_markdown(card: Mapping[str, Any]) -> str:
             for reason, count in data["skipped"].items()
         ),
         *(f"- {note}" for note in campaign_notes(data)),
+        *(["\n## Time of year\n", *_season(card.get("season"))] if data["first_date"] else []),
         "\n## Held-out figures\n",
         f"{card['validation']} Intervals are 95%.\n",
         _table(["Metric", *MODELS.values()], figures),
         "\n## Columns used\n",
         _table(["Column", "Importance", "Meaning"][: 2 + bool(meanings)], used),
+        *([f"\nThese grow or shrink with time alone, which is not drift: {ageing}."] if ageing else []),
         "\n## Columns left out\n",
         "\n".join(f"- {_text(name)}: {reason}." for name, reason in left_out.items()) or "None.",
         "\n## Settings\n",
@@ -81,6 +86,22 @@ def campaign_notes(data: Mapping[str, Any]) -> list[str]:
             f"{data['contacted']:,} rows are of customers contacted with no control group. {handling}"
         )
     return notes
+
+
+def _season(season: Mapping[str, Any] | None) -> list[str]:
+    if not season:
+        return [
+            "No season is allowed for. That needs a year of dates, with a churn rate that rises and falls."
+        ]
+    notes = ["Churn follows the time of year, so every customer's odds are multiplied by a smooth curve."]
+    if not season["seen_twice"]:
+        notes.append(
+            "The history is under two years long, so a one-off event may have been taken for a season."
+        )
+    if not season["in_figures"]:
+        notes.append("The held-out figures are without it: the rows before the held-out ones do not show it.")
+    odds = [f"{value:.2f}" for value in season["odds_by_month"]]
+    return [" ".join(notes) + "\n", _table(calendar.month_abbr[1:], [odds])]
 
 
 def interval(figure: Mapping[str, float]) -> str:

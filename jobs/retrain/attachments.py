@@ -13,6 +13,7 @@ from churn_models.arrays import Floats, Integers
 from churn_models.bundle import Bundle
 from churn_models.data.frames import column_at
 
+from ..checks.ageing import Ageing, Steps
 from ..checks.changes import CHANGES_FILE, Change, customer_changes, score_changes
 from ..checks.learn_suite import SUITE_FILE, learn_column, recent_periods, suite_json
 from ..checks.profiles import PROFILE_FILE, SCORE, Profile, profiles_json
@@ -23,7 +24,7 @@ from ..snapshot.loaded_model import id_index
 from ..snapshot.stager import SAMPLE_ROWS
 from .history import History
 
-MOST_COMPARED_DATES = 26
+MOST_COMPARED_DATES, MOST_PROFILED_SCORES = 26, 100_000
 
 
 def attach(settings: Settings, history: History, result: TrainingResult) -> None:
@@ -32,21 +33,14 @@ def attach(settings: Settings, history: History, result: TrainingResult) -> None
     cleaned = bundle.encoder.clean(history.features).table.take(rows)
     dates = None if history.dates is None else history.dates[rows]
     periods = recent_periods(dates, cleaned.num_rows)
+    steps = None if dates is None else Steps.between(id_index(history.ids.take(rows)), dates)
     suite: list[Expectation] = []
     profiles = {}
     for position, column in enumerate(bundle.encoder.columns_):
         encoded = column.encode(column_at(cleaned, position), history.days(rows))
-        suite += learn_column(column, encoded, periods)
-        profiles[column.name] = Profile.learn(column, encoded, periods)
-    held_out = result.held_out
-    held_out = held_out.iloc[
-        _like_a_night(len(held_out), None if weights is None else weights[held_out["row"]])
-    ]
-    scores = held_out["churn_probability"].to_numpy()
-    if history.dates is not None:
-        # Those came from a model of the older dates, whose scores can be spread unlike the shipped one's.
-        scores = history.predict(bundle, held_out["row"].to_numpy()[:: 1 + len(scores) // 50_000])
-    score_profile = Profile.learn(SCORE, scores, [np.arange(len(scores))])
+        ageing = Ageing.find(encoded, steps) if steps and column.kind != "category" else None
+        suite += learn_column(column, encoded, periods, ageing)
+        profiles[column.name] = Profile.learn(column, encoded, periods, dates, ageing)
 
     data = settings.data
     bundle.card["data"] = {
@@ -60,16 +54,28 @@ def attach(settings: Settings, history: History, result: TrainingResult) -> None
         "rows_read": history.rows_read,
         "skipped": history.skipped,
         "excluded": list(data.exclude),
+        "ageing": [name for name, profile in profiles.items() if profile.growth],
         "reweighted": history.weights is not None,
         "contacted": history.contacted,
         "contact_odds_ratio": history.contact_odds_ratio,
     }
     bundle.attachments |= {
         SUITE_FILE: suite_json(suite),
-        PROFILE_FILE: profiles_json(profiles, score_profile),
+        PROFILE_FILE: profiles_json(profiles, _score_profile(history, result, rows)),
         CHANGES_FILE: json.dumps([asdict(change) for change in _usual_changes(bundle, history)]),
         CARD_FILE: card_markdown(bundle.card),
     }
+
+
+def _score_profile(history: History, result: TrainingResult, rows: Integers) -> Profile:
+    if history.dates is None:
+        scores = result.held_out.set_index("row")["churn_probability"].reindex(rows).dropna().to_numpy()
+        return Profile.learn(SCORE, scores, [np.arange(len(scores))])
+    # Not the held-out scores: a model of the older dates can spread them unlike the shipped one.
+    rows = rows[np.concatenate(recent_periods(history.dates[rows], len(rows)))]
+    rows = np.random.default_rng(0).permutation(rows)[:MOST_PROFILED_SCORES]
+    dates = history.dates[rows]
+    return Profile.learn(SCORE, history.predict(result.bundle, rows), recent_periods(dates, len(rows)), dates)
 
 
 def _usual_changes(bundle: Bundle, history: History) -> Iterator[Change]:

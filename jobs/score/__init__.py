@@ -100,7 +100,7 @@ def _score_night(
         with stage("Scoring on Spark"):
             scores, trained = score_snapshot(spark, snapshot, task), inspection.score_profile
             inspection.gate.admit(check_scores(scores, snapshot.rows_accepted, trained.spread))
-            histograms[SCORE.name] = score_histogram(scores, trained)
+            histograms[SCORE.name] = score_histogram(scores, trained, date)
             threshold = settings.monitoring.drift_threshold
             drift = [measure_drift(histogram, threshold, run.id, date) for histogram in histograms.values()]
             trained_on = scratch.query("FROM scores WHERE fold >= 0", scores=scores).count()

@@ -1,5 +1,6 @@
 """What Spark's workers are asked to do with a snapshot, and the scores that come back."""
 
+import datetime as dt
 from pathlib import Path
 
 from ..checks.profiles import SCORE, Histogram, Profile
@@ -32,8 +33,8 @@ def score_snapshot(spark: Spark, snapshot: Snapshot, task: Task) -> Relation:
     return snapshot.scratch.query(sql, results=results, rejected=snapshot.rejected_rows)
 
 
-def score_histogram(scores: Relation, profile: Profile) -> Histogram:
-    histogram = Histogram(SCORE, profile)
+def score_histogram(scores: Relation, profile: Profile, date: dt.date) -> Histogram:
+    histogram = Histogram(SCORE, profile, date)
     for batch in scores.scratch.query("SELECT churn_probability FROM scores", scores=scores).batches(500_000):
         histogram.add(batch[0].to_numpy())
     return histogram

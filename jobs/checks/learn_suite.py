@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from churn_models.arrays import Floats
+from churn_models.arrays import Floats, bounded
 from churn_models.data.columns import Column
 from churn_models.data.rounding import rounded
 
-from .ageing import Ageing
+from .ageing import ONE_WAY_SHARE, Ageing
 from .validation import Expectation
 
 SUITE_FILE = "expectations.json"
@@ -25,7 +25,7 @@ PERIOD_ROWS, SEASONS = 100, np.timedelta64(366, "D")
 EVIDENCE_ROWS = 20  # expected rows of a kind, before finding none of them means something
 LEAST_PRESENT, LEAST_KNOWN, LEAST_NONZERO, WARNING_MARGIN = 0.5, 0.7, 0.2, 0.05
 UNIT_FACTOR = 8  # below 10, 12, 60 and 100: the usual changes of unit
-MAJOR_LEVEL = 0.1
+MAJOR_LEVEL, FEWEST_PEAKS = 0.1, 5
 AGEING_DAYS = 548  # from the last training date: a long horizon, and then a year in use
 
 Period = NDArray[np.intp]  # the row numbers of one date
@@ -172,7 +172,7 @@ def _scale(
         return ageing.reach(low, high, AGEING_DAYS) if ageing else (low, high)
 
     trained = _outward_range(values.min(), values.max())
-    low, high = _outward_range(*aged(values.min(), values.max()))
+    low, high = _outward_range(*aged(values.min(), max(values.max(), _next_peak(present))))
     cause = "beyond the trained range"
     yield _expect(
         "values_to_be_between", "in_range", cause, warn=True, min_value=low, max_value=high, mostly=0.9
@@ -227,6 +227,13 @@ def _scale(
                 "parameter": 0,
             },
         )
+
+
+def _next_peak(present: Sequence[Floats]) -> float:
+    """A mean gap goes up and down for each customer, but its highest values grow with the age of the data."""
+    peaks = np.array([np.quantile(bounded(known), 0.99) for known in present])
+    is_growing = len(peaks) >= FEWEST_PEAKS and np.mean(np.diff(peaks) > 0) >= ONE_WAY_SHARE
+    return float(peaks[-1] + is_growing * 2 * (peaks[-1] - peaks[0]))
 
 
 def _down(share: float) -> float:

@@ -25,6 +25,12 @@ def test_bounds_allow_for_the_whole_year():
     assert bounds["min_value"] < np.median(USAGE) and np.median(USAGE) * 31 < bounds["max_value"]
 
 
+def test_the_range_of_a_column_that_the_age_of_the_data_caps_has_room_to_grow():
+    age = (DATES - DATES[0]).astype(int) + 1
+    assert learned(np.minimum(USAGE * 100, age))["in_range", "values_to_be_between"]["max_value"] > 730
+    assert learned(np.minimum(USAGE * 100, 365))["in_range", "values_to_be_between"]["max_value"] == 370
+
+
 def test_a_calendar_column_may_be_constant():
     month = (DATES.astype("datetime64[M]").astype(int) % 12 + 1).astype(float)
     assert {check for check, _ in learned(month)} == {"not_null", "missing"}

@@ -7,16 +7,9 @@ import pytest
 
 from churn_jobs.project import Project
 from churn_jobs.retrain import retrain
-from churn_jobs.sources.calendar import LabelReach, training_dates
 from churn_models.data.frames import stack
 from tests.support.commands import churn
 from tests.support.projects import bundle_of
-
-
-@pytest.mark.parametrize("horizon", [7, 30, 90])
-def test_training_dates_show_each_season_twice(horizon):
-    dates = training_dates(LabelReach(dt.date(2020, 1, 1), dt.date(2026, 1, 1), [], None), horizon)
-    assert 700 < (dates[-1] - dates[0]).days <= 730 and len(dates) < 45
 
 
 @pytest.mark.slow

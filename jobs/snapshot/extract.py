@@ -3,7 +3,7 @@
 import datetime as dt
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -123,7 +123,7 @@ def _stage_on_executors(queries: Queries, query: Query, stager: Stager, spark: S
 
     def stage_part(part: int) -> Exception | None:
         source = Project(folder, settings).warehouse
-        piece = Query(query.name, f"{whole} WHERE COALESCE({bucket}, 0) = {part}")
+        piece = replace(query, text=f"{whole} WHERE COALESCE({bucket}, 0) = {part}")
         for earlier_attempt in stager.folder.glob(f"*/{part:04}-*"):
             earlier_attempt.unlink()
         try:

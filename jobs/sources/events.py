@@ -55,7 +55,7 @@ def _daily(catalog: Catalog, name: str, day: Expr) -> Timeline:
         f"{name}_days",
         f"{rows.name}: one row per customer and day.",
         Stage.SOURCES,
-        rows.select(grouped_by=2),
+        rows.select(*rows.sql.near_the_dates(day), grouped_by=2),
         customer=rows.customer,
         day_number=day,
     )
@@ -237,7 +237,7 @@ def _keys(catalog: Catalog, days: Timeline, column: str, day: Expr) -> None:
         f"{rows.name}_{column}_values",
         f"{rows.name}: each customer's different {column} values of a day.",
         Stage.SOURCES,
-        rows.select().distinct(),
+        rows.select(*rows.sql.near_the_dates(day, window)).distinct(),
         customer=rows.customer,
         day_number=day,
         item=value,

@@ -45,8 +45,8 @@ class Builder:
     @classmethod
     def on_dates(cls, warehouse: Warehouse, settings: Settings, dates: Sequence[dt.date]) -> "Builder":
         """The customers come from data.source."""
-        sql, data = Statement(warehouse), settings.data
-        step = population(sql, settings, dates)
+        sql, data = Statement(warehouse, dates), settings.data
+        step = population(sql, settings)
         builder = cls(sql, settings, step, step, step["customer"], step["snapshot_day"])
         date = sql.named(sql.date(step["snapshot_day"]), data.date or "")
         builder.first_columns = [sql.named(step["customer"], data.id), date]

@@ -3,9 +3,6 @@
 A population is a step with customer and snapshot_day. It offers the column churned.
 """
 
-import datetime as dt
-from collections.abc import Sequence
-
 import sqlalchemy as sa
 from sqlalchemy import func
 
@@ -16,7 +13,7 @@ from .statement import Expr, Stage, Statement, Step, rows_from, text_of, when
 from .subscriptions import OPEN, coverage
 
 
-def population(sql: Statement, settings: Settings, dates: Sequence[dt.date]) -> Step:
+def population(sql: Statement, settings: Settings) -> Step:
     name, horizon = settings.data.source or "", settings.data.horizon_days or 0
     rows, cancellations = Rows(sql, name, settings.sources[name]), settings.cancellations
     if rows.source.start and not (rows.source.end or cancellations):
@@ -24,7 +21,7 @@ def population(sql: Statement, settings: Settings, dates: Sequence[dt.date]) -> 
             f"Nothing says when a customer of {name} leaves. Give `churn init` an --end, or run "
             "`churn add TABLE --id COL --time COL --cancellations`."
         )
-    days = "\nUNION ALL ".join(f"SELECT {text_of(sql.day(date))} AS snapshot_day" for date in dates)
+    days = "\nUNION ALL ".join(f"SELECT {text_of(sql.day(date))} AS snapshot_day" for date in sql.dates)
     snapshots = sql.step("dates", "The snapshot dates, as days since 1970-01-01.", Stage.POPULATION, days)
     step = (_active if rows.source.time else _subscribed)(rows, snapshots, horizon)
     if cancellations:
@@ -39,6 +36,7 @@ def _days(rows: Rows, name: str, comment: str, *conditions: Expr) -> Step:
 
 def _active(rows: Rows, snapshots: Step, horizon: int) -> Step:
     conditions = [] if (is_activity := rows.is_activity()) is None else [is_activity]
+    conditions += rows.sql.near_the_dates(rows.day(rows.source.time or ""), horizon, horizon)
     activity = _days(
         rows, "activity", f"The days on which each customer is active in {rows.name}.", *conditions
     )

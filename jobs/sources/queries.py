@@ -6,7 +6,7 @@ The generating modules are imported late, so that `churn status` starts quickly.
 import datetime as dt
 from collections.abc import Callable, Collection, Generator, Mapping
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -34,6 +34,7 @@ class Generated(Query):
     """Written anew for each date. Its `text` is the user's query that it extends, if there is one."""
 
     write: Callable[[dt.date], str]
+    is_generated: bool = field(default=True, kw_only=True)
 
     def uses(self, parameter: str, dialect: Dialect) -> bool:
         return not self.text or super().uses(parameter, dialect)
@@ -76,12 +77,13 @@ class Queries:
     def on(self, name: str, date: dt.date) -> Query:
         """As it reaches the warehouse."""
         query = self[name]
-        return Query(query.name, query.render(self.warehouse.dialect, **_parameters(name, date)))
+        text = query.render(self.warehouse.dialect, **_parameters(name, date))
+        return Query(query.name, text, is_generated=query.is_generated)
 
     def for_run(self, name: str, date: dt.date, record: Callable[[str], None]) -> Query:
         """`on`, and a generated query is given to `record`. A run records a file when it begins."""
         query = self.on(name, date)
-        if isinstance(self[name], Generated):
+        if query.is_generated:
             record(query.text)
         return query
 
@@ -102,7 +104,7 @@ class Queries:
         """Those that the sources give the training query."""
         from .generated import catalog_of
 
-        return catalog_of(self.warehouse, self.settings) if isinstance(self["training"], Generated) else {}
+        return catalog_of(self.warehouse, self.settings) if self["training"].is_generated else {}
 
     def sources_in_use(self) -> dict[str, Source]:
         """Those that decide who is scored, and those of the model's features."""

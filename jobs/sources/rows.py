@@ -127,6 +127,7 @@ class Rows:
         inner = select_text(
             rows_from(table), [f"{text_of(value)} AS {name}" for name, value in columns.items()]
         )
+        inner = sql.dialect.select_with_windows.format(inner)
         matches = [raw(f"{alias}.row_key") == self.key(join.on), raw(f"{alias}.row_rank") == 1]
         if join.time and self.source.dated_by:  # or a row added later would change the past
             matches.append(raw(f"{alias}.row_day") <= self.day(self.source.dated_by))

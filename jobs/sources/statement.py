@@ -4,6 +4,7 @@ import datetime as dt
 import re
 import unicodedata
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any
@@ -91,8 +92,9 @@ class Step:
 
 
 class Statement:
-    def __init__(self, warehouse: Warehouse) -> None:
-        self.warehouse, self.dialect = warehouse, warehouse.dialect
+    def __init__(self, warehouse: Warehouse, dates: Sequence[dt.date] = ()) -> None:
+        """`dates` are those of the snapshots, if they are known before the query runs."""
+        self.warehouse, self.dialect, self.dates = warehouse, warehouse.dialect, dates
         self._steps: dict[str, Step] = {}
 
     def step(self, name: str, comment: str, stage: Stage, body: Select | str, **keys: Expr) -> Step:
@@ -112,6 +114,13 @@ class Statement:
 
     def day(self, date: dt.date) -> Expr:
         return raw(self.dialect.day_number.format(self.dialect.date_literal(date)))
+
+    def near_the_dates(self, day: Expr, before: int | None = None, after: int = 0) -> list[Expr]:
+        """Conditions that spare the warehouse the rows which no snapshot needs."""
+        if not self.dates:
+            return []
+        bounds = [day < self.day(max(self.dates) + dt.timedelta(after))]
+        return [*bounds, day >= self.day(min(self.dates) - dt.timedelta(before))] if before else bounds
 
     def date(self, day: Expr) -> Expr:
         return spell(self.dialect.from_day_number, day)
@@ -136,6 +145,8 @@ class Statement:
                 if position < step.keys or f"{step.name}.{name}" in used
             ]
             body = step.body if isinstance(step.body, str) else select_text(step.body, columns)
+            if any(") OVER (" in column for column in columns):
+                body = self.dialect.select_with_windows.format(body)
             used.update(_references(body))
             written.append(f"-- {' '.join(step.comment.split())}\n{step.name} AS (\n{body}\n)")
         return ("WITH\n" + ",\n".join(reversed(written)) + "\n" if written else "") + final + "\n"

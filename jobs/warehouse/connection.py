@@ -61,6 +61,8 @@ class Warehouse:
         sql = query.render(self.dialect, **dates)
         with self.engine.connect() as connection:
             try:
+                if query.is_generated:
+                    self.dialect.before_generated(connection)
                 yield from self.dialect.read(connection, sql, id_column)
             except Exception as error:
                 if explained := explain_database_error(error, query.name):

@@ -1,7 +1,7 @@
 """A user's SQL file. It reaches the warehouse as written, but for its date parameters."""
 
 import datetime as dt
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
@@ -19,6 +19,7 @@ PARAMETERS = (":score_date", ":as_of")
 class Query:
     name: str
     text: str
+    is_generated: bool = field(default=False, kw_only=True)
 
     def uses(self, parameter: str, dialect: "Dialect") -> bool:
         return f":{parameter}" in self._parameters(self._tokens(dialect)).values()

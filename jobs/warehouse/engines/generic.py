@@ -35,6 +35,7 @@ class Dialect:
     as_float = "CAST({0} AS DOUBLE PRECISION)"
     as_text = "CAST({0} AS VARCHAR)"
     text_key = "{0}"  # text in a form that joins quickly and exactly
+    select_with_windows = "{0}"
     dates_are_text = False
 
     def resolve(self, url: sa.URL, *, folder: Path, schema: str | None, create: bool) -> sa.URL:
@@ -55,6 +56,9 @@ class Dialect:
     def bucket(self, column: str, buckets: int) -> str:
         """SQL for a number from 0 to `buckets` - 1 that depends on the column's value alone."""
         return f"ABS(MOD({column}, {buckets}))"
+
+    def before_generated(self, connection: sa.Connection) -> None:
+        """Settings for the transaction of one generated query."""
 
     def read(self, connection: sa.Connection, sql: str, id_column: str | None) -> Iterator["pa.Table"]:
         streaming = connection.execution_options(no_parameters=True, stream_results=True)

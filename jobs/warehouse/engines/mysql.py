@@ -18,8 +18,8 @@ class MySQL(Dialect):
     day_number = "DATEDIFF({0}, '1970-01-01')"
     from_day_number = "(DATE '1970-01-01' + INTERVAL ({0}) DAY)"
     as_float = "CAST({0} AS DOUBLE)"
-    # A subquery gets no index on TEXT, and the usual collations take "a" and "A" for one value.
-    as_text = text_key = "(CAST({0} AS CHAR(255) CHARACTER SET utf8mb4) COLLATE utf8mb4_bin)"
+    # A subquery gets no index on text of over 1,000 bytes, and the usual collations take "a" and "A" for one.
+    as_text = text_key = "(CAST({0} AS CHAR(240) CHARACTER SET utf8mb4) COLLATE utf8mb4_bin)"
 
     def resolve(self, url: sa.URL, *, folder: Path, schema: str | None, create: bool) -> sa.URL:
         return url if "+" in url.drivername else url.set(drivername=f"{url.drivername}+pymysql")

@@ -103,6 +103,11 @@ class PostgreSQL(Dialect):
     def bucket(self, column: str, buckets: int) -> str:
         return f"MOD(ABS(hashtext(CAST({column} AS text))::bigint), {buckets})"
 
+    def before_generated(self, connection: sa.Connection) -> None:
+        # Compiling hundreds of aggregates takes longer than it saves. And the planner expects a few hundred
+        # rows from each step, for which it may choose a join whose time is quadratic.
+        run_sql(connection, "SET LOCAL jit = off; SET LOCAL enable_nestloop = off")
+
     def read(self, connection: sa.Connection, sql: str, id_column: str | None) -> Iterator["pa.Table"]:
         from .postgresql_csv import CopyReader
 

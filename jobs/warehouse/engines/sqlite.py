@@ -29,6 +29,11 @@ class SQLite(FileDialect):
     from_day_number = "date({0} + 2440587.5)"
     as_float = "CAST({0} AS REAL)"
     as_text = "CAST({0} AS TEXT)"
+    # The planner expects about one row from such a SELECT, and would join it in quadratic time. This join
+    # adds nothing, but makes it expect many, so that it builds an index.
+    select_with_windows = (
+        "SELECT w.* FROM (\n{0}\n) AS w LEFT JOIN sqlite_master AS m ON m.rowid < 0 LIMIT -1"
+    )
     dates_are_text = True
 
     def resolve(self, url: sa.URL, *, folder: Path, schema: str | None, create: bool) -> sa.URL:

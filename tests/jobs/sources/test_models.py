@@ -56,7 +56,7 @@ def test_a_model_keeps_its_features_when_the_sources_change(folder):
     assert any(name.startswith("spend") for name in old["columns"])
     assert not any(name.startswith(("spend", "champion")) for name in new["columns"])
     assert set(new["features"]) == set(new["columns"])
-    assert new["features"][next(iter(new["importance"]))]["source"] == "complaints"
+    assert {feature["source"] for feature in new["features"].values()} == {"t", "complaints"}
     assert scores() != first
     nightly = found(folder, Run, job="score", model_version=2)[0].sql_text
     assert (
@@ -82,10 +82,9 @@ def test_outcomes_are_corrected_when_rows_arrive_late(folder):
         churn(folder, "score", "--date", day(31))
         return found(folder, Performance, score_date=DAY)[0].churners
 
-    churn(folder, "score", "--date", DAY)
+    churn(folder, "score", "--from", DAY, "--to", DAY)  # a backfill, so that nobody counts as contacted
     truth = sum(row["churned"] for row in query_rows(folder, "outcomes", DAY))
     load_text(folder, purchases_csv([row for row in ROWS if row[1] < 0 or row[0] % 8]))
-    churn(folder, "validate", "--date", DAY)
     for check in ("score_level", "score_jumps", "score_correlation"):
         churn(folder, "checks", "accept", check, "--reason", "a month has passed")
     assert measured() > truth + 5

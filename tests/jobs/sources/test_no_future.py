@@ -1,11 +1,16 @@
 """Adding, changing or deleting anything dated on or after a day changes no feature on that day."""
 
+import re
+from contextlib import closing
+
 import numpy as np
 import pytest
 
+from churn_jobs.project import Project
 from tests.support.commands import churn
 from tests.support.projects_from_files import query_rows
 from tests.support.raw_tables import DAY, csv, day, load_tables
+from tests.support.warehouses import run
 
 CUSTOMERS = 25
 SOURCES = [
@@ -76,17 +81,20 @@ def world(future_seed):
     }
 
 
-@pytest.mark.parametrize("main", [pytest.param("subscriptions", marks=pytest.mark.slow), "orders"])
-def test_no_feature_sees_the_future(tmp_path, any_url, main):
-    load_tables(tmp_path, any_url, **world(future_seed=None))
+def declare_all(folder, url, main):
+    load_tables(folder, url, **world(future_seed=None))
     sources = {line.split()[0]: line for line in SOURCES}
     first = sources.pop(main).replace("--time", "--event-time")
-    churn(tmp_path, "init", "--url", any_url, "--horizon-days", 30, "--table", *first.split())
+    churn(folder, "init", "--url", url, "--horizon-days", 30, "--table", *first.split())
     for line in [*sources.values(), "exits --id who --time at --cancellations"]:
-        churn(tmp_path, "add", *line.split())
-    with (tmp_path / "churn.toml").open("a") as settings:
+        churn(folder, "add", *line.split())
+    with (folder / "churn.toml").open("a") as settings:
         settings.write(OWN)
 
+
+@pytest.mark.parametrize("main", [pytest.param("subscriptions", marks=pytest.mark.slow), "orders"])
+def test_no_feature_sees_the_future(tmp_path, any_url, main):
+    declare_all(tmp_path, any_url, main)
     known = query_rows(tmp_path, "snapshot", DAY)
     varied = {name for name in known[0] if len({row[name] for row in known}) > 2}
     assert {"large_orders", "tickets_rating_mean", "tickets_before_closed_at", "logins_minutes_30d"} <= varied
@@ -104,3 +112,17 @@ def test_no_feature_sees_the_future(tmp_path, any_url, main):
     assert [row for row in training if str(row["snapshot_date"]) == date] == [
         pytest.approx(row | outcome) for row, outcome in zip(scored, outcomes, strict=True)
     ]
+
+
+@pytest.mark.parametrize("main", ["subscriptions", "orders"])
+def test_sqlite_joins_by_index_so_that_time_is_linear(tmp_path, new_url, main):
+    url = new_url("sqlite")
+    declare_all(tmp_path, url, main)
+    with closing(Project.open(tmp_path)) as project:
+        plan = run(url, "EXPLAIN QUERY PLAN " + project.queries.on("training", DAY).text)
+    scans = {}
+    for step in plan:
+        if re.match("SCAN (?!_dates|CONSTANT)", step["detail"]):
+            scans.setdefault(step["parent"], []).append(step["detail"])
+    assert len(scans) > 20
+    assert [nested for nested in scans.values() if len(nested) > 1] == []

@@ -6,6 +6,8 @@ import sqlalchemy as sa
 
 from .generic import Dialect, run_sql
 
+_STEP_BYTES = 256 * 2**20
+
 
 class MySQL(Dialect):
     sqlglot_name = "mysql"
@@ -23,6 +25,13 @@ class MySQL(Dialect):
 
     def resolve(self, url: sa.URL, *, folder: Path, schema: str | None, create: bool) -> sa.URL:
         return url if "+" in url.drivername else url.set(drivername=f"{url.drivername}+pymysql")
+
+    def before_generated(self, connection: sa.Connection) -> None:
+        # At the default of 16 MB, each step of the query goes to disk.
+        limits = ("tmp_table_size", "max_heap_table_size")
+        run_sql(
+            connection, "SET " + ", ".join(f"{name} = GREATEST(@@{name}, {_STEP_BYTES})" for name in limits)
+        )
 
     def bucket(self, column: str, buckets: int) -> str:
         return f"MOD(CRC32({column}), {buckets})"

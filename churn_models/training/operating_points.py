@@ -1,4 +1,4 @@
-"""What is learned from out-of-fold margins: the calibration, the season, the flag thresholds and the tiers."""
+"""What is learned from out-of-fold margins: the calibration, the season, the thresholds and the tiers."""
 
 from dataclasses import dataclass, replace
 from typing import Self

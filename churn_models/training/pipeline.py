@@ -150,7 +150,7 @@ def _contest(
     later = rows.take(~champion_saw)
     if not len(later):
         return _predictions(later, np.empty((2, 0)), points)
-    pair = recipe.fit(rows.take(champion_saw), "Training for the contest", progress)
+    pair = recipe.fit(rows.take(champion_saw), "Training for the comparison", progress)
     return _predictions(later, pair.margins(later.matrix), points)
 
 

@@ -15,6 +15,7 @@ LEAST_CUSTOMERS = 30
 JUMP_ODDS, JUMP_POINTS = 3, 0.05  # a jump is at least both
 ENOUGH_NIGHTS, SIMILAR_GAP = 3, 2
 ASSUMED_GAP_DAYS = 7
+QUIET_SHARE, TWO_LOADS_DAYS = 0.1, 65
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ RULES = {
     "do_not_contact": Rule(allowed=0.05, assumed=0.02),
     "fresh_rows": Rule(allowed=0.05, assumed=0, grows_with_gap=False),
 }
-SCORE_MEASURES = ("score_correlation", "score_level", "score_jumps")
+DEPENDS_ON_THE_MODEL = ("score_level", "score_jumps")
 
 
 def log_odds(probabilities: Any) -> Floats:
@@ -80,26 +81,25 @@ def limit_for(tonight: Change, nights: Sequence[Change], history: Sequence[Chang
     def repeated(size: float, times: float) -> float:
         return 1 - (1 - size) ** times if rule.is_share else size * times
 
-    def over_tonights_gap(changes: Sequence[Change]) -> list[float]:
+    def over_tonights_gap(change: Change) -> float:
         """A shorter gap is not given less: data that is loaded weekly changes on one night of the seven."""
-        return sorted(
-            repeated(
-                change.size, max(tonight.gap_days / max(change.gap_days, 1), 1) if rule.grows_with_gap else 1
-            )
-            for change in changes
-            if change.measure == tonight.measure
-        )
+        return repeated(change.size, max(gap / max(change.gap_days, 1), 1) if rule.grows_with_gap else 1)
 
-    similar = over_tonights_gap(
-        [night for night in nights if night.gap_days <= SIMILAR_GAP * max(tonight.gap_days, 1)]
-    )
-    learned = over_tonights_gap(history) or over_tonights_gap(
-        [Change(tonight.measure, rule.assumed, ASSUMED_GAP_DAYS)]
-    )
-    if len(similar) < ENOUGH_NIGHTS:
-        usual = max([statistics.median(learned), *over_tonights_gap(nights)])
-    else:  # the second largest, so that one accepted change does not become usual
-        usual = max(similar[-2], statistics.median(learned) if rule.is_seasonal and history else 0)
+    gap = max(tonight.gap_days, 1)
+    nights = [one for one in nights if one.measure == tonight.measure and one.gap_days <= SIMILAR_GAP * gap]
+    history = [one for one in history if one.measure == tonight.measure]
+    learned = history or [Change(tonight.measure, rule.assumed, ASSUMED_GAP_DAYS)]
+    usual = expected = statistics.median(map(over_tonights_gap, learned))
+    if len(nights) >= ENOUGH_NIGHTS:
+        usual = sorted(map(over_tonights_gap, nights))[
+            -2
+        ]  # so that one accepted change does not become usual
+        # Nights with almost no change may be waiting for a weekly or monthly load.
+        is_quiet = usual < QUIET_SHARE * expected * min(gap / max(learned[0].gap_days, 1), 1)
+        if (is_quiet and sum(one.gap_days for one in nights) < TWO_LOADS_DAYS) or (
+            rule.is_seasonal and history
+        ):
+            usual = max(usual, expected)
     twice = repeated(usual, 2)
     limit = 1 - (1 - twice) * (1 - rule.allowed) if rule.is_share else twice + rule.allowed
     share = min(limit, 0.5)

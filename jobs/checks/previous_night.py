@@ -4,7 +4,7 @@ import datetime as dt
 import json
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -25,12 +25,22 @@ from ..snapshot.loaded_model import LoadedModel, id_index, predict
 from ..snapshot.stager import SAMPLE_ROWS
 from ..store import Store
 from ..store.arrow import as_ids
-from ..store.records import Check, NightChange
-from .changes import CHANGES_FILE, RULES, SCORE_MEASURES, Change, customer_changes, limit_for, score_changes
+from ..store.records import Check, NightChange, Run
+from .changes import (
+    CHANGES_FILE,
+    DEPENDS_ON_THE_MODEL,
+    RULES,
+    Change,
+    customer_changes,
+    limit_for,
+    score_changes,
+)
 from .night import allowed_dates
+from .profiles import PROFILE_FILE, read_profiles
 from .validation import check_figures
 
 RECENT_NIGHTS, LEAST_MARKED = 100, 10
+LIKE_TRAINING = 0.15  # the largest gap between two cumulative distributions
 # Two models agree on little more than the direction. Shuffled rows correlate under 0.1.
 OTHER_MODELS_LIMITS = {"score_correlation": 0.85, "score_level": 1e9, "score_jumps": 1}
 
@@ -81,8 +91,12 @@ def check_changes(
         changes += [*customer_changes(len(before), most_shared, gap), *score_changes(before, after, gap)]
         figures |= {"mean_before": before.mean(), "mean_after": after.mean()} if len(before) else {}
     nights = _recent_changes(project.store, date, previous.model_version if previous else None)
+    failed_on = _first_failures(project.store, previous.date, date) if previous else {}
     for change in changes:
-        name, limit = change.measure, limit_for(change, nights, _history(model))
+        # A fault must not pass by waiting, so a check that has failed keeps the gap that it had then.
+        name, first_failed = change.measure, failed_on.get(change.measure, date)
+        allowed_gap = change.gap_days - (date - first_failed).days
+        limit = limit_for(replace(change, gap_days=allowed_gap), nights, _history(model))
         limit = limit if one_model else max(limit, OTHER_MODELS_LIMITS.get(name, 0))
         figures |= {
             name: change.size - limit,
@@ -114,8 +128,19 @@ def _recent_changes(store: Store, date: dt.date, version: int | None) -> list[Ch
         Change(row.measure, row.size, row.gap_days)
         for row in store.find(NightChange)
         if row.score_date in versions
-        and (row.measure not in SCORE_MEASURES or versions[row.score_date] == version)
+        and (row.measure not in DEPENDS_ON_THE_MODEL or versions[row.score_date] == version)
     ]
+
+
+def _first_failures(store: Store, after: dt.date, before: dt.date) -> dict[str, dt.date]:
+    """By check, the first date between the two whose score run it stopped."""
+    runs = store.find(Run, order_by="-score_date", limit=RECENT_NIGHTS, job="score", status="failed")
+    return {
+        check.check_name: run.score_date
+        for run in runs
+        if run.score_date and after < run.score_date < before
+        for check in store.find(Check, run_id=run.run_id, success=False, accepted=False)
+    }
 
 
 def _rows_of_other_dates(project: Project, snapshot: Snapshot) -> Iterator[Change]:
@@ -167,9 +192,19 @@ def _sampled_scores(
     def score(by: LoadedModel) -> Floats:
         return predict(by.bundle, sample, days, by.seen.folds(ids, days), data.level_map)
 
-    is_same = previous.model_version == model.record.model_version
+    now, is_same = score(model), previous.model_version == model.record.model_version
     if not is_same:
         with suppress(ChurnError, BundleError, DataError):  # its files, or one of its columns, are gone
-            its_model = LoadedModel.load(store.registry, store.registry.find(previous.model_version))
-            return before, score(its_model), most_shared, True
-    return before, score(model), most_shared, is_same
+            earlier = LoadedModel.load(store.registry, store.registry.find(previous.model_version))
+            after = score(earlier)
+            # Data that only the new model knows, such as recoded levels, is what it was trained for.
+            if _like_training(earlier, after) or not _like_training(model, now):
+                return before, after, most_shared, True
+    return before, now, most_shared, is_same
+
+
+def _like_training(model: LoadedModel, scores: Floats) -> bool:
+    _, profile = read_profiles(model.bundle.attachments[PROFILE_FILE])
+    trained = np.cumsum(profile.counts)[: len(profile.edges)] / sum(profile.counts)
+    tonight = np.sort(scores).searchsorted(profile.edges, side="right") / max(len(scores), 1)
+    return bool(np.abs(trained - tonight).max() < LIKE_TRAINING)

@@ -47,7 +47,7 @@ def run_demo(folder: Path, *, customers: int, url: str | None) -> None:
 def _describe(night: ScoredNight) -> str:
     flagged, control = (night.statuses.get(status, 0) for status in ("flagged", "control"))
     drift = f"; drift in {', '.join(night.drifted)}" if night.drifted else ""
-    return f"  {night.date}: {night.rows_scored:,} scored, {flagged:,} flagged, {control:,} held out{drift}"
+    return f"  {night.date}: {night.rows_scored:,} scored, {flagged:,} flagged, {control:,} control{drift}"
 
 
 def _show_effect(project: Project) -> None:

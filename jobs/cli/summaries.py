@@ -27,7 +27,7 @@ def show_night(night: "ScoredNight") -> None:
     if others := [
         f"{count:,} {status}" for status, count in sorted(night.statuses.items()) if status != "flagged"
     ]:
-        say(f"  Also at risk: {', '.join(others)}.")
+        say(f"  Not flagged: {', '.join(others)}.")
     show_rejected(night.rejected)
     if night.drifted:
         say(f"  Drift since training: {', '.join(night.drifted)}.")
@@ -37,7 +37,7 @@ def show_night(night: "ScoredNight") -> None:
             if night.out_of_fold
             else "Retrain it, to score them without their own labels."
         )
-        say(f"  The model was trained on {night.trained_on:,} of these rows. {how}")
+        say(f"  The model may have seen the labels of {night.trained_on:,} of these rows. {how}")
     if night.withdrawn:
         say(
             f"  {night.withdrawn:,} customers of this date's earlier list are no longer on it. They may have been "

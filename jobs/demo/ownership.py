@@ -28,7 +28,7 @@ def refuse_foreign_folder(folder: Path) -> None:
 
 
 def clear_earlier_demo(folder: Path, warehouse: Warehouse, columns: list[str]) -> None:
-    """Nothing is removed unless all that stands in the way is the demo's own."""
+    """Nothing is removed unless all of it is the demo's own."""
     with warehouse.engine.connect() as connection:
         present = sa.inspect(connection).get_columns(TABLE.name) if TABLE.exists(connection) else None
     if present is not None and [column["name"] for column in present] != columns:

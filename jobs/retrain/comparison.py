@@ -96,17 +96,25 @@ def training_rows(history: History, result: TrainingResult, version: int) -> pa.
 def _comparisons(
     registry: Registry, champion: Model, loaded: LoadedModel | None, history: History, result: TrainingResult
 ) -> Iterator[Comparison]:
-    """The fair comparisons. Without dates the stored one is first, since damaged data makes both models worse."""
-    is_dated = history.dates is not None
-    if bool(champion.trained_through) != is_dated:
+    """The fair comparisons, the one on today's data first."""
+    if bool(champion.trained_through) != (history.dates is not None):
         return  # "has left by now" and "leaves within the horizon" are different questions
-    if not is_dated:
-        yield _stored_at_training(registry, champion, history, result)
-    if loaded:
-        with suppress(DataError):  # the history no longer has one of the champion's columns
-            yield _scored_now(loaded, history.as_the_champion_knows_it(), result)
-    if is_dated and champion.horizon_days == history.settings.horizon_days:
-        yield _stored_at_training(registry, champion, history, result)
+    stored = _stored_at_training(registry, champion, history, result)
+    with suppress(DataError):  # the history no longer has one of the champion's columns
+        its_history = history.as_the_champion_knows_it()
+        if loaded and not _is_rewritten(loaded, its_history, stored):
+            yield _scored_now(loaded, its_history, result)
+    if history.dates is None or champion.horizon_days == history.settings.horizon_days:
+        yield stored
+
+
+def _is_rewritten(champion: LoadedModel, history: History, stored: Comparison) -> bool:
+    """Whether the champion now does worse on the rows that it knew. Such data cannot be used against it."""
+    labels = history.labels[stored.rows]
+    if np.bincount(labels, minlength=2).min() < LEAST_OF_EACH_CLASS:
+        return False
+    now = history.out_of_fold(champion.bundle, stored.rows)
+    return paired_auc_difference(labels, now, stored.champion)[0] < -AUC_TOLERANCE
 
 
 def _scored_now(champion: LoadedModel, history: History, result: TrainingResult) -> Comparison:

@@ -11,7 +11,7 @@ from ..checks.profiles import SCORE
 from ..console import log, stage
 from ..errors import UsageError, explain
 from ..monitoring.drift import measure_drift
-from ..monitoring.outcomes import measure_outcomes
+from ..monitoring.outcomes import LATE_LABEL_DAYS, measure_outcomes
 from ..monitoring.status import drifted_features
 from ..project import Project
 from ..retention.campaign import control_salt
@@ -37,7 +37,7 @@ class ScoredNight:
     rows_scored: int
     rejected: dict[str, int]  # rows by reason
     statuses: dict[str, int]  # candidates for the list, by status
-    trained_on: int  # scored rows that the model was trained on
+    trained_on: int  # scored rows whose label the model may have seen
     out_of_fold: bool  # whether the model has fold models to score those with
     withdrawn: int  # customers of the date's earlier list who are not on this one
     drifted: list[str]
@@ -145,7 +145,8 @@ def _monitor(project: Project, run: OpenRun, date: dt.date, folder: Path, *, bac
         latest = store.nights.latest(before=today + dt.timedelta(1))
         measure_outcomes(project, max(date, latest.score_date) if latest else date, folder)
 
-    needed_days = max(settings.retention.cooldown_days, settings.retention.open_days)
+    retention, horizon = settings.retention, settings.data.horizon_days or 0
+    needed_days = max(retention.cooldown_days, retention.open_days, 2 * horizon + LATE_LABEL_DAYS)
     steps: dict[str, Callable[[], None]] = {
         "updating statistics": store.nights.update_statistics,
         "announcing drift": announce_new_drift,

@@ -45,13 +45,20 @@ def is_due(project: Project, date: dt.date, *, replace: bool, skip_published: bo
 def refuse_other_data_for_a_past_date(project: Project, snapshot: Snapshot) -> None:
     """A query that cannot look back may replace a past date only with the data that the date had."""
     night = project.store.nights.on(snapshot.date)
-    if not night or (_is_latest(project, snapshot.date) and not night.evaluated):
+    if not night:
         return
+    age = (project.today() - max(night.score_date, night.published_at.date())).days
+    if (
+        _is_latest(project, snapshot.date)
+        and not night.evaluated
+        and age <= project.settings.checks.max_lag_days
+    ):
+        return  # the latest night, scored again after a fix
     same_data = night.fingerprint == snapshot.fingerprint or (night.data_date or False) == snapshot.data_date
     if not (same_data or project.queries.looks_back):
         raise UsageError(
             f"Replacing {snapshot.date} needs sql/snapshot.sql to use :score_date. "
-            "As it is, it would put today's data under that date."
+            "As it is, it would put today's data under that date. Score today's date instead."
         )
 
 

@@ -146,9 +146,9 @@ class Nights:
                     transaction.delete(kind, columns(kind).score_date.in_(dates))
                 transaction.update(Night, {"pruned": True}, columns(Night).score_date.in_(dates))
             dates = [night.score_date for night in expired if night.score_date < needed_from]
-            if dates and not settings.keep_flags:
+            if not settings.keep_flags:
                 transaction.delete(Flag, columns(Flag).score_date.in_(dates))
-                transaction.delete(ReplacedFlag, columns(ReplacedFlag).flagged_on.in_(dates))
+                transaction.delete(ReplacedFlag, columns(ReplacedFlag).flagged_on < min(cutoff, needed_from))
 
     def _delete(self, transaction: Transaction, night: Night, *, keep_list: bool) -> None:
         """The date's runs and realised figures stay on record."""

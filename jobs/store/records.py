@@ -323,13 +323,13 @@ class Segment(Record, table="churn_segments", keys=3, for_bi=True):
 
 
 class CampaignMember(Record, table="churn_campaign", keys=2):
-    """One row per campaign and customer: the first night on which they were flagged or held out."""
+    """One row per campaign and customer: the first night on which they were flagged or control."""
 
     campaign: str = holds(*CAMPAIGN)
     customer_id: CustomerId = holds(*CUSTOMER_ID)
     entered_on: dt.date = holds("That night's date.")
     arm: str = holds("flagged or control.", WORD)
-    control_share: float = holds("The chance of being held out.")
+    control_share: float = holds("The chance of being in the control group.")
     churned: bool | None = holds("Left within the horizon of that date; NULL until known.")
 
 

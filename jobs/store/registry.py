@@ -74,7 +74,7 @@ class Registry:
         model = self.find(version)
         if not beats_chance(model.auc, model.auc_low):
             raise UsageError(
-                f"Version {version} is no better than chance (AUC {model.auc:.3f}), so it cannot serve."
+                f"Version {version} is no better than chance (AUC {model.auc:.3f}), so it cannot be promoted."
             )
         self.files.load(model)  # so that a damaged model is found now, not tonight
         with self.database.transaction() as transaction:

@@ -159,7 +159,7 @@ def test_the_contest_uses_rows_after_the_champions_and_a_model_trained_up_to_the
     monkeypatch.setattr(recipe.Recipe, "fit", recording_fit)
     result = train(FRAME, LABELS, dates=DATES, horizon_days=30, rival_cutoff=cutoff, options=QUICK)
     assert result.contest["row"].tolist() == IDS[first_row:].tolist()
-    assert fitted.get("Training for the contest") == extra_fit
+    assert fitted.get("Training for the comparison") == extra_fit
     assert fitted["Training the final model"] == 3000
 
 

@@ -10,7 +10,7 @@ import pytest
 from churn_jobs.project import Project
 from tests.support.commands import churn
 from tests.support.demos import BEHAVIOUR, END, change_last_snapshot, weeks_ago
-from tests.support.projects import current_scores, put_tonight, read, tonight
+from tests.support.projects import current_scores, execute, put_tonight, read, tonight
 
 
 def shuffled(rows, columns, share=1):
@@ -98,6 +98,24 @@ def test_a_very_different_new_champion_passes_and_a_broken_night_still_does_not(
     churn(demo.folder, "validate", "--date", END)
     change_last_snapshot(demo, BREAKAGES["ids shuffled"][1])
     assert "[score_correlation]" in churn(demo.folder, "validate", "--date", END, status=3)
+
+
+def test_a_champion_that_was_retrained_on_recoded_data_passes(project):
+    churn(project.folder, "score", "--date", "2026-01-01")
+    for table in ("history", "tonight"):
+        execute(
+            project, f"UPDATE {table} SET contract = 'plan ' || length(contract) || substr(contract, 1, 1)"
+        )
+    churn(project.folder, "retrain", "--as-of", "2026-01-01")
+    assert "by model 2" in churn(project.folder, "score", "--date", "2026-01-02")
+
+
+def test_a_fault_does_not_pass_by_waiting(demo):
+    for day in (END + dt.timedelta(7), END + dt.timedelta(70)):
+        change_last_snapshot(
+            demo, lambda rows, day=day: zeroed(rows, rows.region == "West").assign(snapshot_date=str(day))
+        )
+        assert "[score_jumps]" in churn(demo.folder, "score", "--date", day, status=3)
 
 
 def test_a_long_gap_is_allowed_more_change(demo):

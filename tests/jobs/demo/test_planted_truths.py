@@ -14,7 +14,6 @@ from churn_jobs.demo.simulation import Simulation
 from churn_jobs.project import Project
 from churn_jobs.retrain import retrain
 from churn_jobs.score import score
-from churn_jobs.score.validate import validate
 from tests.support.projects import bundle_of, read
 
 SCENARIO = Scenario(end=dt.date(2026, 6, 1), customers=5000)
@@ -53,13 +52,12 @@ def fork(tmp_path_factory):
 @pytest.mark.parametrize(
     "step", [pytest.param(6, marks=pytest.mark.slow), pytest.param(1, marks=pytest.mark.exhaustive)]
 )
-def test_a_year_of_ordinary_nights_passes_the_checks(fork, step):
+def test_a_year_of_ordinary_nights_passes_the_checks(fork, spark, step):
     playback = fork()
     playback.advance_to(SCENARIO.end)
-    for days in range(0, 365, step):
-        night = validate(playback.project, START + dt.timedelta(days))
-        assert night.rows > 3000
-        assert not night.rejected
+    nights = list(score(playback.project, [START + dt.timedelta(days) for days in range(0, 365, step)]))
+    assert len(nights) == len(range(0, 365, step))
+    assert all(night.rows_scored == night.rows_read > 3000 for night in nights)
 
 
 @pytest.mark.slow

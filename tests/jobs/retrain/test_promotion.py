@@ -7,7 +7,7 @@ from churn_jobs.project import Project
 from churn_jobs.retrain import retrain
 from churn_models import train
 from tests.support.commands import churn
-from tests.support.demos import BEHAVIOUR, weeks_ago
+from tests.support.demos import BEHAVIOUR, END, weeks_ago
 from tests.support.projects import execute, put_table, read, reconfigure, subscribers
 
 DAY = "2026-01-01"
@@ -35,6 +35,13 @@ def test_on_the_same_dates_a_worse_model_loses_and_a_better_one_wins(demo):
 
     kept = read(demo, "SELECT DISTINCT model_version FROM churn_training_rows ORDER BY 1").model_version
     assert kept.tolist() == [2, 3]
+
+
+def test_a_history_that_was_damaged_is_not_held_against_the_champion(demo):
+    execute(
+        demo, f"UPDATE demo_subscribers SET {', '.join(f'{name} = rowid * 7919 % 9' for name in BEHAVIOUR)}"
+    )
+    assert "It is worse than version 1" in churn(demo.folder, "retrain", "--as-of", END)
 
 
 def test_with_new_ids_the_champion_scores_the_new_customers(project):

@@ -186,7 +186,7 @@ def test_dated_models_are_compared_after_the_champions_cutoff_and_judged_on_unse
     assert project.store.registry.champion().trained_through == dt.date(2025, 5, 31)
 
     output = churn(tmp_path, "score", "--from", "2025-05-01", "--to", "2025-08-29", "--every", 30)
-    assert output.count("The model was trained on") == 2
+    assert output.count("may have seen the labels") == 2
     performance = read(project, "SELECT * FROM churn_performance ORDER BY score_date").query(
         "model == 'blend'"
     )

@@ -36,6 +36,15 @@ def test_todays_data_cannot_replace_a_past_date(demo):
     assert past() == before
 
 
+def test_nor_the_latest_date_once_it_is_old(project):
+    churn(project.folder, "score", "--date", "2026-01-01")
+    execute(project, "UPDATE churn_published SET published_at = '2026-01-01 02:00:00'")
+    put_tonight(project, tonight().assign(complaints=lambda rows: rows.complaints + (rows.index < 50)))
+    assert "to use :score_date" in churn(
+        project.folder, "score", "--date", "2026-01-01", "--replace", status=2
+    )
+
+
 def test_a_past_date_that_is_replaced_keeps_realised_figures(demo):
     realised = "SELECT score_date, model, auc FROM churn_performance ORDER BY 1, 2"
     before = read(demo, realised)

@@ -130,7 +130,7 @@ def test_a_label_that_training_never_saw_is_not_taken_for_staying(project):
 
 def test_those_who_already_left_are_scored_but_never_flagged(project):
     reconfigure(project, snapshot="SELECT * FROM history")
-    assert "The model was trained on 1,500 of these rows" in churn(project.folder, "score", "--date", DAY)
+    assert "may have seen the labels of 1,500 of these rows" in churn(project.folder, "score", "--date", DAY)
     current = read(project, "SELECT * FROM churn_current").set_index("customer_id")
     left = current.loc[subscribers().query("churned == 1").id]
     assert left.churn_probability.notna().all() and not left.retention_flag.any()

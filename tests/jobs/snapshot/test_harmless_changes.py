@@ -109,7 +109,7 @@ def test_odd_column_names_and_thousands_of_levels(spark, new_url, tmp_path):
     )
     assert {*names.values(), "store"} <= set(retrain(project, as_of=DAY).card["columns"])
     churn(tmp_path, "score", "--date", DAY)
-    expected = bundle_of(project).score(frame.set_index("id"), DAY)
+    expected = bundle_of(project).score(frame.set_index("id"), DAY, ids=frame.id)
     np.testing.assert_allclose(current_scores(project), expected.churn_probability, atol=1e-6)
     assert 'plan "type" = Monthly' in set(read(project, "SELECT reason_1 FROM churn_current").reason_1)
 

@@ -14,7 +14,7 @@ test: java install
 	$(BIN)/pytest
 
 test-slow: java install
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest -m "slow and not exhaustive"
 
 test-exhaustive: java install
 	$(BIN)/pytest -m exhaustive

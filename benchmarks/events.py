@@ -43,7 +43,7 @@ def _night(project: Project, date: dt.date) -> pd.DataFrame:
         stack(list(batches)).to_pandas().set_index("customer_id")
         for batches in (project.store.nights.scores(date, SCORE_COLUMNS), *queries)
     )
-    return scored.join(snapshot.recency_days).join(outcomes.churned).reset_index()
+    return scored.join(snapshot.recency_days).join(outcomes.churned).assign(score_date=date).reset_index()
 
 
 def compare(rows: pd.DataFrame) -> dict[str, float]:

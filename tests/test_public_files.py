@@ -7,6 +7,8 @@ from churn_jobs.project import Project
 from tests.support.commands import churn
 from tests.support.projects import read
 
+pytestmark = pytest.mark.slow
+
 QUICK = {"CHURN_MODEL__TRIALS": "0", "CHURN_MODEL__EPOCHS": "2"}
 
 

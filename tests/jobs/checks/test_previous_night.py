@@ -12,6 +12,8 @@ from tests.support.commands import churn
 from tests.support.demos import BEHAVIOUR, END, change_last_snapshot, weeks_ago
 from tests.support.projects import current_scores, execute, put_tonight, read, tonight
 
+pytestmark = pytest.mark.slow
+
 
 def shuffled(rows, columns, share=1):
     chosen = rows.sample(frac=share, random_state=0).index
@@ -142,14 +144,15 @@ SEASONAL = {
 }
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("file", SEASONAL)
 def test_weekly_nights_on_real_events_pass(real_data, spark, tmp_path, file):
     columns, first, last = SEASONAL[file]
     churn(tmp_path, "load", real_data / file, "--table", "events", "--url", "duckdb:///warehouse.duckdb")
     churn(tmp_path, "init", "--table", "events", *columns.split(), "--url", "duckdb:///warehouse.duckdb")
     churn(tmp_path, "retrain", "--as-of", first, env={"CHURN_MODEL__TRIALS": "0", "CHURN_MODEL__EPOCHS": "2"})
-    churn(tmp_path, "score", "--from", first, "--to", last, "--every", 7)
+    closed_at_christmas = {"CHURN_CHECKS__MAX_LAG_DAYS": "14"}
+    churn(tmp_path, "score", "--from", first, "--to", last, "--every", 7, env=closed_at_christmas)
 
     nights = read(Project.open(tmp_path), "SELECT customers, flagged FROM churn_published")
     assert len(nights) == len(pd.date_range(first, last, freq="7D"))

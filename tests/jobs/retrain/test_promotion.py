@@ -3,12 +3,16 @@
 import json
 import shutil
 
+import pytest
+
 from churn_jobs.project import Project
 from churn_jobs.retrain import retrain
 from churn_models import train
 from tests.support.commands import churn
 from tests.support.demos import BEHAVIOUR, END, weeks_ago
 from tests.support.projects import execute, put_table, read, reconfigure, subscribers
+
+pytestmark = pytest.mark.slow
 
 DAY = "2026-01-01"
 

@@ -174,6 +174,7 @@ def months(count, drift_from=99):
     return pd.concat(frames)
 
 
+@pytest.mark.slow
 def test_dated_models_are_compared_after_the_champions_cutoff_and_judged_on_unseen_outcomes(
     spark, core_url, tmp_path
 ):

@@ -15,6 +15,8 @@ from tests.support.commands import churn
 from tests.support.demos import END, played_demo, weeks_ago
 from tests.support.projects import put_table, read, write_project
 
+pytestmark = pytest.mark.slow
+
 DAY = "2026-01-01"
 
 
@@ -76,7 +78,6 @@ def test_risk_and_being_worth_a_contact_are_two_things(demo):
     assert "unprofitable" in explained and riskiest.reason_1 in explained
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("effect", [0, 0.8])
 def test_contacts_with_no_control_group_neither_blame_nor_blunt_the_model(spark, tmp_path, effect):
     retention = {"control_share": 0, "max_contacts": 300, "offer_cost": 2}

@@ -2,9 +2,13 @@
 
 import datetime as dt
 
+import pytest
+
 from tests.support.commands import churn
 from tests.support.demos import END, change_last_snapshot, weeks_ago
 from tests.support.projects import execute, put_tonight, read, reconfigure, tonight
+
+pytestmark = pytest.mark.slow
 
 NEXT = END + dt.timedelta(7)
 

@@ -16,10 +16,16 @@ import psutil
 from churn_jobs.settings import SparkSettings
 from churn_jobs.spark.session import Spark
 
+def command_of(child):
+    try:
+        return child.cmdline()
+    except psutil.NoSuchProcess:  # a launcher that has just ended
+        return []
+
 with Spark(SparkSettings(conf=json.load(sys.stdin)), pathlib.Path(sys.argv[1])) as spark:
     context = spark.session().sparkContext
     print(json.dumps({
-        "commands": [word for child in psutil.Process().children(recursive=True) for word in child.cmdline()],
+        "commands": [word for child in psutil.Process().children(recursive=True) for word in command_of(child)],
         "conf": dict(context.getConf().getAll()),
         "property": context._jvm.System.getProperty("store.password"),
     }))

@@ -55,6 +55,7 @@ def check_night(project: Project, snapshot: Snapshot, feeds: Mapping[str, Feed])
     rows, bad_rows = snapshot.rows or None, snapshot.rows_rejected - snapshot.rows_forgotten
     # When repeats alone stop the run, they are named once, by their own check.
     repeats_are_named = snapshot.repeated_rows > settings.checks.max_rejected_share * snapshot.rows
+    needs_values = settings.retention.by_profit and not settings.retention.estimates_value
     figures = {
         **settings.checks.model_dump(),
         **_date_figures(project, snapshot, feeds),
@@ -70,7 +71,7 @@ def check_night(project: Project, snapshot: Snapshot, feeds: Mapping[str, Feed])
         "rejected_share": rows and (bad_rows - repeats_are_named * snapshot.repeated_rows) / rows,
         "reasons": "; ".join(f"{reason}: {count:,}" for reason, count in list(snapshot.rejected.items())[:5]),
         "valueless_rows": snapshot.valueless_rows,
-        "valueless_share": snapshot.valueless_rows / rows if rows and settings.retention.by_profit else None,
+        "valueless_share": snapshot.valueless_rows / rows if rows and needs_values else None,
         "value_factor": max(value / usual_value, usual_value / value) if value and usual_value else None,
         "identical": int(recent[-1].fingerprint == snapshot.fingerprint) if recent else None,
     }

@@ -4,7 +4,7 @@ import gc
 
 import click
 
-from . import checks, customers, models, nightly, operations, setup
+from . import backtest, checks, customers, models, nightly, operations, setup
 from .base import Group
 
 
@@ -21,6 +21,6 @@ def main() -> None:
     click.get_current_context().call_on_close(gc.freeze)
 
 
-for module in (setup, nightly, checks, models, customers, operations):
+for module in (setup, nightly, backtest, checks, models, customers, operations):
     for command in module.COMMANDS:
         main.add_command(command)

@@ -9,7 +9,6 @@ from typing import Any
 from ..errors import UsageError
 from ..monitoring.status import health
 from ..project import Project
-from ..retention.offer import Offer
 from ..store.records import (
     Check,
     Drift,
@@ -59,7 +58,7 @@ def read_facts(project: Project) -> Facts:
     day, since = night.score_date, night.score_date - dt.timedelta(days=TREND_DAYS)
     run, model = store.first(Run, run_id=night.run_id), store.registry.find(night.model_version)
     settings, state = json.loads(run.settings) if run and run.settings else {}, health(project)
-    cost, rate = (settings.get("retention", {}).get(key) for key in ("offer_cost", "acceptance_rate"))
+    cost = settings.get("retention", {}).get("offer_cost")
     tiers = [tier for tier in find(TierTotal) if tier.score_date >= since]
     drivers = find(DriverTotal, order_by="-customers feature", score_date=day)
     segments = find(Segment, order_by="-mean_probability segment segment_value", score_date=day)
@@ -76,9 +75,7 @@ def read_facts(project: Project) -> Facts:
             :DRIVERS
         ],
         common_values=store.summaries.common_values(day),
-        profit_curve=store.summaries.profit_curve(day, Offer(cost, rate).expected_profit, cost)
-        if rate
-        else [],
+        profit_curve=[] if cost is None else store.summaries.profit_curve(day, cost),
         effects=find(Effect, order_by="-last_date", limit=3),
         model=model,
         card=model.read_card(),

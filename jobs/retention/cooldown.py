@@ -20,10 +20,13 @@ def cooling_down(
     store: Store, queries: Queries, settings: RetentionSettings, date: dt.date
 ) -> Iterator[pa.Table]:
     """Ids contacted in the cooldown before `date`. Its own flags never count, so a re-run gives the same ones."""
-    first = date - dt.timedelta(settings.cooldown_days)
-    if not (settings.cooldown_days and queries.has("contacts")):
-        since = max(first, settings.campaign_start or first)
-        yield from store.contacts.listed_between(since, date - dt.timedelta(1))
+    first, has_contacts = date - dt.timedelta(settings.cooldown_days), queries.has("contacts")
+    # A budget pays for a customer once, whether or not the team has reached them yet.
+    since = min(date if has_contacts else first, settings.period_start(date))
+    yield from store.contacts.listed_between(
+        max(since, settings.campaign_start or since), date - dt.timedelta(1)
+    )
+    if not (settings.cooldown_days and has_contacts):
         return
     listed_today = pa.concat_tables(store.contacts.listed_on(date))[0]
     for batch in queries.stream("contacts", score_date=date):

@@ -1,20 +1,49 @@
 """The retention policy: what becomes of each customer who is at risk or worth contacting."""
 
+import datetime as dt
 from importlib.resources import files
 
+from churn_models.uplift.model import UpliftModel
+
+from ..errors import UsageError
 from ..settings import RetentionSettings
 from ..snapshot.scratch import Relation
-from .offer import Offer
+from ..spark.offer import Offer
+from ..store.nights import Nights
 
 DEFAULT_LIST_SHARE = 0.2  # a threshold alone flags nearly everyone when churn is common or the model is weak
 
 
-def offer_of(settings: RetentionSettings) -> Offer | None:
-    cost, acceptance_rate = settings.offer_cost, settings.acceptance_rate
-    return None if cost is None or acceptance_rate is None else Offer(cost, acceptance_rate)
+def offer_of(settings: RetentionSettings, uplift: UpliftModel | None) -> Offer:
+    """An effect that an experiment has shown takes the place of the assumed one."""
+    if settings.by_profit and not (settings.acceptance_rate or uplift):
+        raise UsageError(
+            "The model has learned no effect of a contact, so ranking by profit needs retention.acceptance_rate."
+        )
+    return Offer(
+        cost=settings.offer_cost,
+        acceptance_rate=(uplift.saved_share if uplift else None) or settings.acceptance_rate or 0,
+        has_value=settings.customer_value is not None or settings.estimates_value,
+        by_effect=bool(uplift and uplift.beats_risk),
+    )
 
 
-def decide(scores: Relation, cooling: Relation, settings: RetentionSettings, salt: str) -> Relation:
+def budget_spent(nights: Nights, settings: RetentionSettings, date: dt.date) -> int:
+    """The flags of the earlier live nights in a date's budget period."""
+    first = settings.period_start(date)
+    return sum(night.flagged for night in nights.all() if night.live and first <= night.score_date < date)
+
+
+def decide(
+    scores: Relation,
+    cooling: Relation,
+    settings: RetentionSettings,
+    offer: Offer,
+    *,
+    salt: str,
+    date: dt.date,
+    spent: int,
+) -> Relation:
     """The candidates among `scores`, with a status and a priority. `cooling` has the ids contacted too recently."""
     has_own_limit = settings.by_profit or settings.max_contacts is not None
     return scores.scratch.query(
@@ -22,8 +51,12 @@ def decide(scores: Relation, cooling: Relation, settings: RetentionSettings, sal
         scores=scores,
         cooling=cooling,
         salt=salt,
-        by_profit=settings.by_profit,
-        max_contacts=settings.max_contacts,
+        draw=f"{salt}:{date}:",
+        by_effect=offer.by_effect,
+        must_pay=offer.must_pay,
+        budget=None if settings.max_contacts is None else max(settings.max_contacts - spent, 0),
+        spent=spent,
         list_share=None if has_own_limit else DEFAULT_LIST_SHARE,
         control_share=settings.control_share,
+        explore_share=settings.explore_share,
     ).stored()

@@ -21,8 +21,11 @@ from ..store.schema import NoTables, create_tables, drop_tables, open_tables
 from ..warehouse.types import now
 from .attachments import attach
 from .comparison import compare, training_rows
+from .experiment import attach_uplift
 from .features import attach_definitions, choose_features
 from .history import History, named_columns, read_history
+from .value import attach_value
+from .wording import attach_wording
 
 
 @dataclass(frozen=True)
@@ -82,9 +85,12 @@ def retrain(
                     options=options,
                     progress=lambda step, done, total: progress(done, total, step),
                 )
+                attach_definitions(settings, choice, result.bundle)
+                attach_wording(settings, history, result)
+                attach_value(project, history, result)
+                attach_uplift(project, history, result)
 
             with stage("Comparing and registering"):
-                attach_definitions(settings, choice, result.bundle)
                 attach(settings, history, result)
                 verdict = compare(registry, champion, loaded, history, result)
                 status = "challenger" if verdict.status == "champion" and not promote else verdict.status

@@ -13,6 +13,7 @@ from ..sources.columns import is_named_like_the_outcome
 from ..sources.definitions import FEATURES_FILE, Definitions, Described
 from ..sources.timeline import Feature
 from .history import History
+from .value import value_columns
 
 NAMED_LIKE_THE_OUTCOME = "it is named like the outcome, and the warehouse keeps only today's value"
 
@@ -49,7 +50,7 @@ def choose_features(settings: Settings, offered: Mapping[str, Feature], history:
         unhelpful += unhelpful_columns(
             frame.drop_columns(list(screened)),
             history.labels,
-            candidates=set(ours) - own,
+            candidates=set(ours) - own - set(value_columns(settings, offered)),
             ids=history.ids,
             dates=history.dates,
             horizon_days=settings.data.horizon_days or 0,

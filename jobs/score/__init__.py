@@ -16,7 +16,7 @@ from ..monitoring.status import drifted_features
 from ..project import Project
 from ..retention.campaign import control_salt
 from ..retention.cooldown import cooling_down
-from ..retention.policy import decide
+from ..retention.policy import budget_spent, decide
 from ..snapshot.loaded_model import LoadedModel
 from ..snapshot.scratch import open_scratch
 from ..snapshot.staging import staging_folder
@@ -37,6 +37,7 @@ class ScoredNight:
     rows_scored: int
     rejected: dict[str, int]  # rows by reason
     statuses: dict[str, int]  # candidates for the list, by status
+    by_effect: bool  # ranked by uplift, and not by risk
     trained_on: int  # scored rows whose label the model may have seen
     out_of_fold: bool  # whether the model has fold models to score those with
     withdrawn: int  # customers of the date's earlier list who are not on this one
@@ -93,7 +94,7 @@ def _score_night(
             refuse_other_data_for_a_past_date(project, snapshot)
 
         with stage("Checking it"):
-            task = scoring_task(snapshot, spark.folder / "model")
+            task = scoring_task(snapshot, model, spark.folder / "model")
             warm_up(spark, snapshot.stager.rows_folder, task)
             histograms, changes = inspection.check(snapshot)
 
@@ -107,7 +108,10 @@ def _score_night(
 
         with stage("Deciding whom to contact"):
             cooling = scratch.table(cooling_down(project.store, project.queries, settings.retention, date))
-            decisions = decide(scores, cooling, settings.retention, control_salt(settings))
+            salt, spent = control_salt(settings), budget_spent(project.store.nights, settings.retention, date)
+            decisions = decide(
+                scores, cooling, settings.retention, task.offer, salt=salt, date=date, spent=spent
+            )
             withdrawn = count_withdrawn(project, date, decisions)
 
         with stage("Publishing"):
@@ -123,6 +127,7 @@ def _score_night(
         rows_scored=snapshot.rows_accepted,
         rejected=snapshot.rejected,
         statuses=statuses,
+        by_effect=task.offer.by_effect,
         trained_on=trained_on,
         out_of_fold=model.bundle.has_fold_models,
         withdrawn=withdrawn,
@@ -146,7 +151,8 @@ def _monitor(project: Project, run: OpenRun, date: dt.date, folder: Path, *, bac
         measure_outcomes(project, max(date, latest.score_date) if latest else date, folder)
 
     retention, horizon = settings.retention, settings.data.horizon_days or 0
-    needed_days = max(retention.cooldown_days, retention.open_days, 2 * horizon + LATE_LABEL_DAYS)
+    open_days = (today - retention.first_open(today)).days + 1
+    needed_days = max(retention.cooldown_days, open_days, 2 * horizon + LATE_LABEL_DAYS)
     steps: dict[str, Callable[[], None]] = {
         "updating statistics": store.nights.update_statistics,
         "announcing drift": announce_new_drift,

@@ -25,7 +25,7 @@ _SCORES = """
 SELECT $date AS score_date, customer_id, $run_id AS run_id, $model_version AS model_version,
     churn_probability, coattention_probability, focal_probability,
     round(100 * cume_dist() OVER (ORDER BY churn_probability), 4) AS risk_percentile,
-    risk_tier, customer_value, already_churned, contactable, expected_profit {segments}
+    risk_tier, customer_value, already_churned, contactable, expected_profit, uplift {segments}
 FROM tiered
 ORDER BY customer_id
 """
@@ -35,7 +35,8 @@ SELECT $date AS score_date, customer_id, $run_id AS run_id, churn_probability,
     status = 'flagged' AS retention_flag, status, priority, expected_profit,
     ($features::VARCHAR[])[feature_1 + 1] || ' = ' || value_1 AS reason_1,
     ($features::VARCHAR[])[feature_2 + 1] || ' = ' || value_2 AS reason_2,
-    ($features::VARCHAR[])[feature_3 + 1] || ' = ' || value_3 AS reason_3
+    ($features::VARCHAR[])[feature_3 + 1] || ' = ' || value_3 AS reason_3,
+    why_1, why_2, why_3, exploring
 FROM decisions
 ORDER BY customer_id
 """

@@ -116,19 +116,19 @@ def publish(
         entry = {"campaign": night.campaign, "date": date, "share": retention.control_share}
         tables[CampaignMember] = query(_ENTRANTS, decisions=decisions, members=members, **entry)
     batches = {kind: rows.batches() for kind, rows in tables.items()}
-    store.nights.publish(run, night, batches, records, snapshot.rows_rejected, open_days=retention.open_days)
+    store.nights.publish(run, night, batches, records, snapshot.rows_rejected, retention=retention)
     return statuses
 
 
 def unpublish(project: Project, date: dt.date, *, contacted: bool = True) -> None:
     """Unless nobody was `contacted` from its list, they keep their cooldown and their place in the campaign."""
-    store, open_days = project.store, project.settings.retention.open_days
+    store, retention = project.store, project.settings.retention
     with store.runs.lock("score") as lock:
         if not (night := store.nights.on(date)):
             raise UsageError(f"{date} is not published.")
         with store.runs.record(lock, "unpublish", date) as run:
             keep_contacts = contacted and date <= project.today()
-            store.nights.unpublish(run, night, keep_contacts=keep_contacts, open_days=open_days)
+            store.nights.unpublish(run, night, keep_contacts=keep_contacts, retention=retention)
 
 
 def _is_latest(project: Project, date: dt.date) -> bool:

@@ -3,26 +3,44 @@
 import datetime as dt
 from pathlib import Path
 
+from churn_models.uplift.model import UpliftModel
+from churn_models.value.model import ValueModel
+
 from ..checks.profiles import SCORE, Histogram, Profile
+from ..console import log
+from ..errors import UsageError
 from ..retention.policy import offer_of
 from ..snapshot.extract import Snapshot
+from ..snapshot.loaded_model import LoadedModel
 from ..snapshot.scratch import Relation
 from ..snapshot.stager import feature_name
+from ..spark.reasons import ReasonOptions
 from ..spark.scoring import score_folder
 from ..spark.session import Spark
 from ..spark.worker import Task
 
 
-def scoring_task(snapshot: Snapshot, model_folder: Path) -> Task:
-    settings = snapshot.stager.settings
-    offer, segments = offer_of(settings.retention), range(len(settings.monitoring.segments))
-    passed_on = ["source_row", "customer_id", "customer_value", "already_churned", "contactable", "fold"]
+def scoring_task(snapshot: Snapshot, model: LoadedModel, model_folder: Path) -> Task:
+    settings, attachments = snapshot.stager.settings, model.bundle.attachments
+    retention, segments = settings.retention, range(len(settings.monitoring.segments))
+    offer = offer_of(retention, UpliftModel.of(attachments))
+    if retention.estimates_value and not ValueModel.of(attachments):
+        problem = (
+            f"Model {model.record.model_version} was trained without retention.value_days, so it gives no "
+            "customer value. Run `churn retrain`."
+        )
+        if offer.must_pay:
+            raise UsageError(problem)
+        log.warning("%s", problem)
+    passed_on = ["source_row", "customer_id", "already_churned", "contactable", "fold"]
+    wording = {name: own.model_dump(exclude_none=True) for name, own in settings.reasons.items()}
     return Task(
         model_folder=str(model_folder),
         features=[feature_name(position) for position in range(len(snapshot.stager.encoder.columns_))],
         passed_on=[*passed_on, *(f"segment{position}" for position in segments)],
-        hidden_reasons=settings.retention.hidden_reasons,
-        expected_profit=offer.expected_profit if offer else None,
+        estimates_value=retention.estimates_value,
+        offer=offer,
+        reasons=ReasonOptions(retention.hidden_reasons, wording),
     )
 
 

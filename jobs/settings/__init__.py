@@ -16,6 +16,7 @@ from .section import Section
 from .sections import *  # noqa: F403 (every table is public here)
 from .sections import Settings, WarehouseSettings
 from .sources import Source
+from .wording import Wording
 
 SETTINGS_FILE = "churn.toml"
 _Model = TypeVar("_Model", bound=Section)
@@ -63,7 +64,7 @@ def _validated(model: type[_Model], values: dict[str, Any], *section: str) -> _M
 def _keys(section: str | None) -> dict[str, Any]:
     """The keys of a section, or of the top level, with their types."""
     model = Settings if section is None else _keys(None).get(section)
-    fields = getattr(Source if section == "sources" else model, "model_fields", {})
+    fields = getattr({"sources": Source, "reasons": Wording}.get(section or "", model), "model_fields", {})
     return {field.alias or name: field.annotation for name, field in fields.items()}
 
 

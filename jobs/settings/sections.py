@@ -9,6 +9,7 @@ from pydantic import Field, field_validator, model_validator
 from .crontab import Crontab
 from .section import Section
 from .sources import Source
+from .wording import Wording
 
 DEFAULT_URL = "sqlite:///warehouse.db"
 _WEEK_IN_MINUTES = 7 * 24 * 60
@@ -27,6 +28,7 @@ class DataSettings(Section):
     positive: str = "true"
     date: str | None = None
     horizon_days: int | None = Field(None, gt=0, le=3660)
+    treatment: str | None = None
     exclude: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()
     level_map: dict[str, dict[str, str]] = Field(default_factory=dict)
@@ -61,28 +63,45 @@ class CheckSettings(Section):
 
 class RetentionSettings(Section):
     customer_value: Annotated[float | str | None, Field(union_mode="left_to_right")] = None
+    value_days: int | None = Field(None, gt=0, le=3660)
     offer_cost: float | None = Field(None, ge=0)
     acceptance_rate: float | None = Field(None, gt=0, le=1)
     max_contacts: int | None = Field(None, ge=0)
+    budget_period: Literal["night", "week", "month"] = "night"
+    explore_share: float = Field(0.05, ge=0, lt=1)
     cooldown_days: int = Field(0, ge=0, le=3660)
     control_share: float = Field(0, ge=0, lt=1)
     control_salt: str | None = None
     campaign_start: dt.date | None = None
     do_not_contact: str | None = None
     hidden_reasons: tuple[str, ...] = ()
+    pass_through: tuple[str, ...] = ()
+    currency: str = Field("", max_length=10)
     open_days: int = Field(7, gt=0, le=366)
 
     @property
     def by_profit(self) -> bool:
         return self.offer_cost is not None
 
+    @property
+    def estimates_value(self) -> bool:
+        return bool(self.value_days) and self.customer_value is None
+
+    def period_start(self, date: dt.date) -> dt.date:
+        """The first day of the period whose budget a date spends. Weeks start on Monday."""
+        days = {"night": 0, "week": date.weekday(), "month": date.day - 1}[self.budget_period]
+        return date - dt.timedelta(days)
+
+    def first_open(self, latest: dt.date) -> dt.date:
+        """The first date whose flags are still open."""
+        if self.budget_period == "night":
+            return latest - dt.timedelta(self.open_days - 1)
+        return self.period_start(latest)
+
     @model_validator(mode="after")
-    def _profit_needs_all_three(self) -> Self:
-        offer = (self.offer_cost, self.acceptance_rate)
-        if offer != (None, None) and None in (*offer, self.customer_value):
-            raise ValueError(
-                "ranking by profit needs customer_value, offer_cost and acceptance_rate together"
-            )
+    def _a_period_needs_a_budget(self) -> Self:
+        if self.budget_period != "night" and self.max_contacts is None:
+            raise ValueError("budget_period needs max_contacts")
         return self
 
 
@@ -166,6 +185,7 @@ class Settings(Section):
     schedule: ScheduleSettings = ScheduleSettings()
     alerts: AlertSettings = AlertSettings()
     sources: dict[str, Source] = Field(default_factory=dict)
+    reasons: dict[str, Wording] = Field(default_factory=dict)
 
     @property
     def cancellations(self) -> str | None:
@@ -175,6 +195,20 @@ class Settings(Section):
     def label_sources(self) -> dict[str, Source]:
         """The sources that say who is scored, and who churned."""
         return {name: self.sources[name] for name in (self.data.source, self.cancellations) if name}
+
+    @model_validator(mode="after")
+    def _profit_needs_a_value_a_cost_and_an_effect(self) -> Self:
+        retention = self.retention
+        has_value = retention.customer_value is not None or retention.value_days
+        has_effect = retention.acceptance_rate or self.data.treatment
+        if (retention.by_profit or retention.acceptance_rate) and not (
+            retention.by_profit and has_value and has_effect
+        ):
+            raise ValueError(
+                "retention: ranking by profit needs customer_value (or value_days), offer_cost and "
+                "acceptance_rate together"
+            )
+        return self
 
     @model_validator(mode="after")
     def _sources_fit_the_data(self) -> Self:

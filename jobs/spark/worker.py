@@ -1,9 +1,9 @@
 """What runs in Spark's Python workers. It imports as little as it can, and never TensorFlow."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from churn_models.bundle import REASONS, Bundle
+from churn_models.bundle import Bundle
+from churn_models.uplift.model import Effects, UpliftModel
+from churn_models.value.model import ValueModel
+
+from .offer import Offer
+from .reasons import ReasonOptions, reason_columns
 
 
 @dataclass(frozen=True)
@@ -21,13 +26,21 @@ class Task:
     model_folder: str
     features: list[str]  # the staged columns, in the model's order
     passed_on: list[str]  # the staged columns to give back beside the scores
-    hidden_reasons: tuple[str, ...]
-    expected_profit: Callable[[Any, Any], Any] | None  # of probabilities and customer values
+    estimates_value: bool
+    offer: Offer
+    reasons: ReasonOptions
+
+
+class Models(NamedTuple):
+    bundle: Bundle
+    uplift: UpliftModel | None
+    value: ValueModel | None
 
 
 @lru_cache(maxsize=1)
-def _bundle(folder: str) -> Bundle:
-    return Bundle.load(folder, threads=1)
+def _models(folder: str) -> Models:
+    bundle = Bundle.load(folder, threads=1)
+    return Models(bundle, UpliftModel.of(bundle.attachments), ValueModel.of(bundle.attachments))
 
 
 def score_blocks(batches: Iterator[pd.Series], task: Task) -> Iterator[pd.Series]:
@@ -35,7 +48,7 @@ def score_blocks(batches: Iterator[pd.Series], task: Task) -> Iterator[pd.Series
 
     def score_block(block: bytes) -> bytes:
         rows, sink = pq.ParquetFile(pa.BufferReader(block)).read(use_threads=False), pa.BufferOutputStream()
-        scores = _scores(_bundle(task.model_folder), rows.filter(pc.is_null(rows["problem"])), task)
+        scores = _scores(_models(task.model_folder), rows.filter(pc.is_null(rows["problem"])), task)
         pq.write_table(scores, sink, use_dictionary=False, write_statistics=False)
         return bytes(sink.getvalue())
 
@@ -43,22 +56,29 @@ def score_blocks(batches: Iterator[pd.Series], task: Task) -> Iterator[pd.Series
         yield blocks.map(score_block)
 
 
-def _scores(bundle: Bundle, rows: pa.Table, task: Task) -> pa.Table:
+def _scores(models: Models, rows: pa.Table, task: Task) -> pa.Table:
     """Only those who are at risk, or worth a contact, are candidates for the list and get reasons."""
-    features, folds = rows.select(task.features), rows["fold"].to_numpy()
-    dates = rows["as_of"].to_numpy()
+    bundle, features, offer = models.bundle, rows.select(task.features), task.offer
+    folds, dates, value = (rows[name].to_numpy() for name in ("fold", "as_of", "customer_value"))
     matrix = bundle.encoder.encode(features, dates)
     probabilities = bundle.predict(matrix, folds, dates)
-    risk, values = probabilities["churn_probability"].to_numpy(), rows["customer_value"].to_numpy()
-    profit = task.expected_profit(risk, values) if task.expected_profit else np.full(len(risk), np.nan)
-    chosen = (risk >= bundle.tier_cutoffs["high"]) | (profit > 0)
-    columns, amounts = np.full((len(matrix), REASONS), -1, np.int32), np.zeros((len(matrix), REASONS))
-    columns[chosen], amounts[chosen] = bundle.top_reasons(matrix[chosen], task.hidden_reasons, folds[chosen])
+    risk = probabilities["churn_probability"].to_numpy()
+    if task.estimates_value and models.value:
+        value = models.value.predict(matrix)
+    unknown = Effects(np.full(len(risk), np.nan), np.zeros(len(risk), bool))
+    uplift, backfires = models.uplift.predict(matrix, risk) if models.uplift else unknown
+    merit = offer.merit(risk, uplift, value)
+    chosen = (risk >= bundle.tier_cutoffs["high"]) | (offer.must_pay & (merit > 0))
 
-    scores = {name: rows[name] for name in task.passed_on}
-    scores |= {**probabilities, "expected_profit": pa.array(profit, from_pandas=True), "is_candidate": chosen}
-    for place, chosen_columns in enumerate(columns.T):
-        scores[f"feature_{place + 1}"] = chosen_columns
-        scores[f"value_{place + 1}"] = pa.array(bundle.encoder.display(features, chosen_columns), pa.string())
-        scores[f"contribution_{place + 1}"] = amounts[:, place]
-    return pa.table(scores)
+    profit = offer.expected_profit(risk, uplift, value)
+    figures = {"customer_value": value, "uplift": uplift, "expected_profit": profit, "merit": merit}
+    return pa.table(
+        {
+            **{name: rows[name] for name in task.passed_on},
+            **probabilities,
+            **{name: pa.array(values, pa.float64(), from_pandas=True) for name, values in figures.items()},
+            "backfires": backfires,
+            "is_candidate": chosen,
+            **reason_columns(bundle, features, matrix, folds, chosen, task.reasons),
+        }
+    )

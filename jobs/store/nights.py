@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
-from ..settings import HistorySettings
+from ..settings import HistorySettings, RetentionSettings
 from .contacts import Contacts
 from .database import Database, Transaction
 from .records import (
@@ -66,7 +66,7 @@ class Nights:
         records: Iterable[Sequence[Record]],
         rows_rejected: int,
         *,
-        open_days: int,
+        retention: RetentionSettings,
     ) -> None:
         """In one transaction: a reader sees all of the night, or the night before."""
         replaced = self.on(night.score_date)
@@ -78,20 +78,22 @@ class Nights:
             for alike in records:
                 transaction.load_records(alike)
             transaction.insert(night)
-            self._mark_open(transaction, open_days)
+            self._mark_open(transaction, retention)
 
     def update_statistics(self) -> None:
         warehouse, tables = self.database.warehouse, self.database.tables
         warehouse.dialect.after_publish(warehouse, [tables[Score], tables[Flag], tables[Reason]])
 
-    def unpublish(self, run: OpenRun, night: Night, *, keep_contacts: bool, open_days: int) -> None:
+    def unpublish(
+        self, run: OpenRun, night: Night, *, keep_contacts: bool, retention: RetentionSettings
+    ) -> None:
         with run.succeeding() as transaction:
             self._delete(transaction, night, keep_list=keep_contacts)
             transaction.delete(Performance, score_date=night.score_date)
             if not keep_contacts:
                 transaction.delete(CampaignMember, entered_on=night.score_date)
                 transaction.delete(ReplacedFlag, flagged_on=night.score_date)
-            self._mark_open(transaction, open_days)
+            self._mark_open(transaction, retention)
 
     def record_outcomes(
         self,
@@ -158,9 +160,9 @@ class Nights:
             if "score_date" in table.primary_key.columns and kind is not Performance:
                 transaction.delete(kind, score_date=night.score_date)
 
-    def _mark_open(self, transaction: Transaction, open_days: int) -> None:
+    def _mark_open(self, transaction: Transaction, retention: RetentionSettings) -> None:
         """Done here, because date arithmetic in a view would need one version for each engine."""
         nights = self.database.columns(Night)
         if latest := transaction.connection.scalar(sa.select(sa.func.max(nights.score_date))):
-            is_open = sa.and_(nights.live, nights.score_date > latest - dt.timedelta(open_days))
+            is_open = sa.and_(nights.live, nights.score_date >= retention.first_open(latest))
             transaction.update(Night, {"is_open": is_open})

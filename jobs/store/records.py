@@ -20,7 +20,7 @@ MODEL_VERSION = "The model, in churn_models.", SMALL
 CUSTOMER_ID = "The source table's id, in its own type.", None
 FEATURE = "The source column.", ExactText
 CHURN_PROBABILITY = "The calibrated blend of both models: the one to use.", None
-EXPECTED_PROFIT = "Probability x acceptance rate x customer value - offer cost, flagged or not.", None
+EXPECTED_PROFIT = "The chance that a contact keeps them x customer value - offer cost, flagged or not.", None
 CAMPAIGN = "A digest of control_share, control_salt and campaign_start.", WORD
 
 
@@ -37,7 +37,7 @@ class Night(Record, table="churn_published"):
     opted_out: int = holds("Rows marked do-not-contact.")
     typical_value: float | None = holds("The geometric mean of the positive customer values.")
     live: bool = holds("Whether its flags stand for contacts: not a backfill, not before the campaign.")
-    is_open: bool = holds("Live, and within retention.open_days of the latest date.")
+    is_open: bool = holds("Live, and within retention.open_days of the latest date, or in its budget period.")
     campaign: str | None = holds("The campaign with a control group that this night belongs to.", WORD)
     fingerprint: str = holds("A digest of the snapshot, to notice one that has not changed.", WORD)
     evaluated: bool = holds("Whether its outcomes have been measured.")
@@ -61,11 +61,16 @@ class Score(Record, table="churn_scores", keys=2, for_bi=True):
     focal_probability: float = holds("The focal LightGBM's calibrated probability.")
     risk_percentile: float = holds("Share of that date's customers at this risk or lower; 100 is riskiest.")
     risk_tier: str = holds("low, medium, high or critical, by cut-offs fixed per model version.", WORD)
-    customer_value: float | None = holds("retention.customer_value, if set.")
+    customer_value: float | None = holds(
+        "retention.customer_value, or the estimate for retention.value_days."
+    )
     already_churned: bool = holds("The snapshot's label showed that the customer had left.")
     contactable: bool = holds("Neither already churned nor marked do-not-contact.")
     segments: str | None = holds("The values of monitoring.segments, as a JSON object.")
     expected_profit: float | None = holds(*EXPECTED_PROFIT)
+    uplift: float | None = holds(
+        "The fall in churn probability that a contact causes; NULL where it is not known."
+    )
 
 
 class Flag(Record, table="churn_retention_flags", keys=2, for_bi=True):
@@ -76,12 +81,19 @@ class Flag(Record, table="churn_retention_flags", keys=2, for_bi=True):
     run_id: str = holds(*RUN_ID)
     churn_probability: float = holds(*CHURN_PROBABILITY)
     retention_flag: bool = holds("Contact this customer.")
-    status: str = holds("flagged, control, cooldown, over_budget, unprofitable, no_value or excluded.", WORD)
+    status: str = holds(
+        "flagged, control, cooldown, over_budget, unprofitable, no_value, untested, backfires or excluded.",
+        WORD,
+    )
     priority: int | None = holds("Place in that date's contact list, from 1; NULL if they cannot be on it.")
     expected_profit: float | None = holds(*EXPECTED_PROFIT)
     reason_1: str | None = holds("The column and value that raise the risk most.")
     reason_2: str | None = holds("The second reason, if any.")
     reason_3: str | None = holds("The third reason, if any.")
+    why_1: str | None = holds("Why they are at risk, in plain words.")
+    why_2: str | None = holds("A second sentence, about something else, if any.")
+    why_3: str | None = holds("A third sentence, if any.")
+    exploring: bool | None = holds("Listed at random, to learn what a contact does for such customers.")
 
 
 class ReplacedFlag(Record, table="churn_replaced_flags", keys=2):

@@ -1,7 +1,6 @@
 """Summaries of one date's large tables. The warehouse adds them up, and returns a few rows."""
 
 import datetime as dt
-from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any, NamedTuple
@@ -51,17 +50,15 @@ class Summaries:
         )
         return {feature: (value, n) for feature, value, n in reversed(self.database.warehouse.rows(frequent))}
 
-    def profit_curve(
-        self, day: dt.date, profit: Callable[[Any, Any], Any], cost: float
-    ) -> list[tuple[float, float]]:
+    def profit_curve(self, day: dt.date, cost: float) -> list[tuple[float, float]]:
         """(contacts, expected profit), most profitable first, over all who may be contacted."""
         scores = self.database.columns(Score)
-        gain = profit(scores.churn_probability, scores.customer_value) + cost
+        gain = scores.expected_profit + cost
         # Bins avoid a sort. This maps any spread of values into 0 to 1, with break-even on a bin's edge.
         share = sa.case((gain > 0, gain / (gain + (cost or 1))), else_=0)
         binned = (
             sa.select(_bin(share, PROFIT_BINS), gain.label("gain"))
-            .where(scores.score_date == day, scores.contactable, scores.customer_value.is_not(None))
+            .where(scores.score_date == day, scores.contactable, scores.expected_profit.is_not(None))
             .subquery()
         )
         by_bin = sa.select(sa.func.count(), sa.func.sum(binned.c.gain)).group_by(binned.c.bin)

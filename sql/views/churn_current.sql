@@ -19,7 +19,12 @@ SELECT
     f.reason_1,
     f.reason_2,
     f.reason_3,
-    CASE s.risk_tier {tier_labels} END AS tier_label
+    CASE s.risk_tier {tier_labels} END AS tier_label,
+    s.uplift,
+    f.why_1,
+    f.why_2,
+    f.why_3,
+    f.exploring
 FROM {churn_scores} AS s
 LEFT JOIN {churn_retention_flags} AS f ON f.score_date = s.score_date AND f.customer_id = s.customer_id
 WHERE s.score_date = (SELECT MAX(score_date) FROM {churn_published})

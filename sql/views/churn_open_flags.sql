@@ -1,4 +1,4 @@
--- Each customer's newest flag of the last retention.open_days, if they can still be contacted.
+-- Each customer's newest flag of the last retention.open_days or of the budget period, if they can still be contacted.
 SELECT
     f.customer_id,
     f.score_date,
@@ -7,7 +7,12 @@ SELECT
     f.expected_profit,
     f.reason_1,
     f.reason_2,
-    f.reason_3
+    f.reason_3,
+    s.customer_value,
+    s.uplift,
+    f.why_1,
+    f.why_2,
+    f.why_3
 FROM {churn_retention_flags} AS f
 JOIN {churn_scores} AS s
     ON s.customer_id = f.customer_id AND s.score_date = (SELECT MAX(score_date) FROM {churn_published})

@@ -3,19 +3,10 @@
 import sqlalchemy as sa
 from alembic import context, op
 
+from churn_jobs.sql.migrations.columns import add_columns
+
 revision = "0002"
 down_revision = "0001"
-
-
-def add(table: str, /, **columns: sa.types.TypeEngine) -> None:
-    """MySQL commits each statement, so an interrupted attempt leaves some columns behind."""
-    schema = context.config.attributes["schema"]
-    no_rows = sa.select(sa.text("*")).select_from(sa.table(table, schema=schema)).where(sa.text("1 = 0"))
-    with op.get_bind().execute(no_rows) as result:
-        present = set(result.keys())
-    for name, kind in columns.items():
-        if name not in present:
-            op.add_column(table, sa.Column(name, kind), schema=schema)
 
 
 def upgrade() -> None:
@@ -28,9 +19,9 @@ def upgrade() -> None:
         schema=context.config.attributes["schema"],
         if_not_exists=True,
     )
-    add("churn_scores", expected_profit=sa.Double())
-    add("churn_training_rows", row_date=sa.Date())
-    add(
+    add_columns("churn_scores", expected_profit=sa.Double())
+    add_columns("churn_training_rows", row_date=sa.Date())
+    add_columns(
         "churn_performance",
         expected_auc=sa.Double(),
         contacted=sa.BigInteger(),

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import hashlib
+from dataclasses import replace
 from pathlib import Path
 
 import duckdb
@@ -26,22 +27,27 @@ CUSTOMERS = pd.DataFrame(
 DAYS = [dt.date(2026, 1, day) for day in range(1, 6)]
 
 
-def decided(*, cooling="", excluded="", salt="", **options):
+def decided(*, cooling="", excluded="", salt="", spent=0, uplift=None, backfires="", **options):
     settings = RetentionSettings(**options)
-    offer, risk = offer_of(settings), CUSTOMERS.churn_probability
-    profit = offer.expected_profit(risk, CUSTOMERS.customer_value) if offer else risk * np.nan
+    offer, risk = replace(offer_of(settings, None), by_effect=bool(uplift)), CUSTOMERS.churn_probability
+    uplift = pd.Series(uplift or [np.nan] * 8, dtype=float)
+    merit = offer.merit(risk, uplift, CUSTOMERS.customer_value)
     scored = CUSTOMERS.assign(
         source_row=range(8),
         coattention_probability=0,
         focal_probability=0,
-        expected_profit=profit,
-        is_candidate=(risk >= 0.5) | (profit > 0),
+        uplift=uplift,
+        backfires=CUSTOMERS.customer_id.isin(list(backfires)),
+        merit=merit,
+        expected_profit=offer.expected_profit(risk, uplift, CUSTOMERS.customer_value),
+        is_candidate=(risk >= 0.5) | (offer.must_pay & (merit > 0)),
         contactable=~CUSTOMERS.customer_id.isin(list(excluded)),
     )
     with duckdb.connect() as database:
         scratch = Scratch(Path(), database)
         cooling = pa.table({"customer_id": pa.array(list(cooling), pa.string())})
-        decisions = decide(scratch.table([pa.table(scored[::-1])]), scratch.table([cooling]), settings, salt)
+        tables = scratch.table([pa.table(scored[::-1])]), scratch.table([cooling])
+        decisions = decide(*tables, settings, offer, salt=salt, date=DAYS[0], spent=spent)
         return decisions.arrow().to_pandas().sort_values(["priority", "customer_id"]).set_index("customer_id")
 
 
@@ -84,6 +90,41 @@ def test_controls_are_those_who_would_have_been_contacted_and_use_no_budget():
         "flagged": "acdf",
         "control": "be",
     }
+
+
+UPLIFT = [0.01, -0.2, 0.3, None, 0.1, None, 0.2, 0.05]
+
+
+def test_by_effect_the_persuadable_come_first_and_nobody_is_driven_away():
+    decisions = decided(uplift=UPLIFT, backfires="b", max_contacts=3)
+    assert statuses(decisions) == {"flagged": "cge", "over_budget": "ha", "backfires": "b", "untested": "df"}
+    assert statuses(decided(backfires="b", max_contacts=2))["flagged"] == "ac"  # nor when ranking by risk
+
+
+def test_by_effect_profit_is_uplift_times_value_less_cost():
+    decisions = decided(uplift=UPLIFT, customer_value="value", offer_cost=10, acceptance_rate=0.5)
+    assert statuses(decisions) == {"flagged": "gch", "unprofitable": "ab", "no_value": "e", "untested": "df"}
+    assert decisions.expected_profit.tolist()[:3] == pytest.approx([190, 50, 15])
+
+
+def test_a_share_of_the_budget_explores_the_untested_first():
+    explored = set()
+    for salt in "1234":
+        decisions = decided(uplift=UPLIFT, max_contacts=4, explore_share=0.25, salt=salt)
+        flagged = statuses(decisions)["flagged"]
+        assert flagged[:3] == "cge" and decisions.index[decisions.exploring].tolist() == [flagged[3]]
+        assert decisions.priority.dropna().tolist() == [1, 2, 3, 4, 5, 6]
+        explored.add(flagged[3])
+    assert explored == {"d", "f"}
+    options = {"uplift": UPLIFT, "max_contacts": 4, "explore_share": 0.25, "cooling": "df"}
+    assert statuses(decided(**options))["flagged"] == "cgeb"
+    assert statuses(decided(**options, backfires="b"))["flagged"] == "cgeh"
+
+
+def test_what_a_period_has_spent_is_gone_and_priorities_go_on():
+    decisions = decided(max_contacts=5, spent=3)
+    assert statuses(decisions)["flagged"] == "ab" and decisions.priority.tolist()[:3] == [4, 5, 6]
+    assert "flagged" not in statuses(decided(max_contacts=5, spent=7))
 
 
 def having(project, day, status="flagged"):
@@ -131,6 +172,21 @@ def test_flags_from_a_backfill_or_before_the_campaign_are_no_contacts(cooling):
         project, DAYS[2], "control"
     )
     assert len(read(project, "SELECT * FROM churn_campaign WHERE arm = 'flagged'")) == 20
+
+
+def test_a_weekly_budget_is_spent_once_a_week(cooling):
+    open_flags, weekly = (
+        "SELECT * FROM churn_open_flags ORDER BY priority",
+        {"budget_period": "week", "cooldown_days": 0},
+    )
+    list(score(cooling(**weekly, max_contacts=6), DAYS[:1]))  # a Thursday
+    project = cooling(**weekly)
+    list(score(project, [DAYS[1], DAYS[1], DAYS[3]]))
+    assert [len(having(project, day)) for day in (DAYS[0], DAYS[1], DAYS[3])] == [6, 4, 0]
+    assert read(project, open_flags).priority.tolist() == list(range(1, 11))
+    list(score(project, DAYS[4:]))
+    assert set(read(project, open_flags).score_date.astype(str)) == {str(DAYS[4])}
+    assert len(having(project, DAYS[4])) == 10
 
 
 def test_real_contacts_take_the_place_of_flags(cooling):

@@ -1,0 +1,1 @@
+"""`churn backtest`: replays the past, and publishes and promotes nothing."""

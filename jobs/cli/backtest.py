@@ -1,0 +1,5 @@
+"""backtest."""
+
+import click
+
+COMMANDS: list[click.Command] = []

@@ -1,0 +1,1 @@
+"""`churn export`: the contact list, as a file."""

@@ -3,6 +3,8 @@
 import sqlalchemy as sa
 from sqlalchemy import func
 
+from churn_models.data.words import moment_of, readable
+
 from .rows import TIME_TYPES
 from .statement import (
     MAX_NAME_BYTES,
@@ -17,17 +19,19 @@ from .statement import (
     when,
 )
 from .timeline import Catalog
+from .wording import VALUE, words_of
 
 
 def add_column(catalog: Catalog, column: str, value: Expr, *, overwritable: bool) -> None:
-    source, unit = catalog.rows.source, ""
+    source, unit, label = catalog.rows.source, "", words_of(column)
     name, description = source.prefix + column, f"{column} in {catalog.rows.name}"
     if source.types[column] in TIME_TYPES:
         snapshot_day = catalog.population["snapshot_day"]
         value = when(value < snapshot_day, snapshot_day - value)  # unknown until it has passed
         name, description, unit = slug(f"{source.prefix}days_since_{column}"), f"days since {column}", "days"
+        label = f"days since {moment_of(label)}"
     name = name if len(name.encode()) <= MAX_NAME_BYTES else slug(name)
-    catalog.add_as(name, description, unit, value, overwritable)
+    catalog.add_as(name, description, unit, value, label=label, overwritable=overwritable)
 
 
 def attribute_features(catalog: Catalog) -> None:
@@ -68,7 +72,9 @@ def version_features(catalog: Catalog) -> None:
         held = func.max(when(holds, line.carry(f"{column}_value", value)))
         add_column(catalog, column, line.total(f"{column}_value", held), overwritable=False)
     since = line.total("newest", func.min(line.days_ago))
-    catalog.add(f"days_since_{rows.name}_changed", f"days since {rows.name} changed", "days", since)
+    changed = f"{words_of(rows.name)} changed"
+    sentence = f"{changed} {VALUE} ago"
+    catalog.add(f"days_since_{rows.name}_changed", f"days since {changed}", "days", since, "change", sentence)
 
 
 def own_features(catalog: Catalog) -> None:
@@ -102,4 +108,4 @@ def own_features(catalog: Catalog) -> None:
     catalog.steps.append(step)
     for name, own in source.features.items():
         value = step.add(f"{name}_value", raw(f"({own.sql}\n    )"))
-        catalog.add_as(name, own.description or name.replace("_", " "), own.unit, value)
+        catalog.add_as(name, own.description or readable(name), own.unit, value)

@@ -12,9 +12,14 @@ FEATURES_FILE = "features.json"
 
 
 class Described(BaseModel):
+    """A feature in words. The last three fields make its sentences, and older models lack them."""
+
     source: str
     description: str
-    unit: str
+    unit: str  # amount, share, ratio, or what is counted, such as days; empty where it is the column's own
+    label: str = ""  # for charts
+    topic: str = ""  # features with the same one are one reason
+    templates: tuple[str, ...] = ()  # the first that can be filled is used
 
 
 class Definitions(BaseModel):

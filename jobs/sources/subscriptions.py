@@ -7,6 +7,7 @@ from .attributes import add_column
 from .rows import Rows
 from .statement import Expr, Stage, Step, rows_from, when
 from .timeline import Catalog
+from .wording import CHANGE, IF_ZERO, VALUE, either, words_of
 
 OPEN = 1_000_000  # the end_day of a subscription with no end
 YEAR = 365.25
@@ -70,7 +71,7 @@ def coverage(rows: Rows) -> Step:
 
 def subscription_features(catalog: Catalog) -> None:
     rows, source, add, step = catalog.rows, catalog.rows.source, catalog.add, periods(catalog.rows)
-    line, name = catalog.timeline(rows.name, step), rows.name
+    line, many, one = catalog.timeline(rows.name, step), catalog.nouns.many, catalog.nouns.one
     values = [step[f"value_{number}"] for number in range(len(source.columns))]
     order = [step["start_day"], *[step["amount"]] * bool(source.amount), *values]
     is_newest = line.is_newest("next_day", *order)
@@ -81,38 +82,59 @@ def subscription_features(catalog: Catalog) -> None:
     last_end = line.total("last_end", func.min(ended))
     running = line.sum("running", when(end >= line.snapshot_day, 1))
 
-    add("tenure_days", f"days since the first of {name} started", "days", tenure)
-    add("days_since_last_start", f"days since the newest of {name} started", "days", age)
-    add("days_since_last_end", f"days since one of {name} ended", "days", last_end)
-    add("subscriptions_total", f"{name} in all", "subscriptions", line.sum("started", sa.literal(1)))
-    add("subscriptions_running", f"{name} running", "subscriptions", running)
+    add(
+        "tenure_days",
+        f"days since the first {one} started",
+        "days",
+        tenure,
+        "tenure",
+        f"customer for {VALUE}",
+    )
+    said = f"newest {one} started {VALUE} ago"
+    add("days_since_last_start", f"days since the newest {one} started", "days", age, "started", said)
+    said = f"last ended one of their {many} {VALUE} ago"
+    add("days_since_last_end", f"days since one of the {many} ended", "days", last_end, "ended", said)
+    total = line.sum("started", sa.literal(1))
+    add("subscriptions_total", f"{many} in all", many, total, "count", f"{VALUE} so far")
+    add("subscriptions_running", f"{many} running", many, running, "count", f"{VALUE} running")
     for days in (90, 365):
         for verb, ago in (("started", started), ("ended", ended)):
-            count = line.sum(f"{verb}_{days}d", when(ago <= days, 1))
-            add(f"{verb}_{days}d", f"{name} {verb} in the last {days} days", "subscriptions", count)
+            count, lately = (
+                line.sum(f"{verb}_{days}d", when(ago <= days, 1)),
+                f"{verb} in the last {days} days",
+            )
+            add(f"{verb}_{days}d", f"{many} {lately}", many, count, verb, f"{VALUE} {lately}")
 
     # The row's own end may have been written after a cancellation, so renewals are counted from its start.
-    for label, term in (("renewal", source.term_days), ("anniversary", YEAR)):
+    for event, term in (("renewal", source.term_days), ("anniversary", YEAR)):
         due = func.floor(term * (func.floor(rows.sql.number(age - 1) / term) + 1) - age + 0.5)
-        add(f"days_to_{label}", f"days to the next {label}, for a term of {term:.0f} days", "days", due)
+        label, name = f"days to the next {event}", f"days_to_{event}"
+        text = f"{label}, for a term of {term:.0f} days"
+        today, later = f"{IF_ZERO}{one} {event} is due today", f"{{>0}}{one} {event} is due in {VALUE}"
+        add(name, text, "days", due, event, today, later, label=label)
 
     if source.amount:
-        amount = line.carry("amount", step["amount"])
+        amount, paid = line.carry("amount", step["amount"]), words_of(source.amount)
         previous = func.lag(step["amount"]).over(partition_by=line.customer, order_by=[line.day, *order])
         change = line.carry("amount_change", step["amount"] - previous)
         paying = line.total("paying", func.sum(when(end >= line.snapshot_day, amount)))
         # While a renewal is awaited, the amount is that of the newest subscription.
         current = func.coalesce(paying, line.total("newest_amount", func.max(when(is_newest, amount))))
-        add("current_amount", f"{source.amount} now", "amount", current)
+        add("current_amount", f"{paid} now", "amount", current, "amount", f"{paid} is {VALUE}")
         usual = line.total("usual_amount", func.avg(amount))
-        add("amount_trend", f"{source.amount} now, less its usual value", "amount", current - usual)
+        moved = either(f"{paid} is {CHANGE} <below/above> that of their average {one}", 0)
+        add("amount_trend", f"{paid} now, less its usual value", "amount", current - usual, "amount", *moved)
         last = line.total("last_change", func.max(when(is_newest, change)))
-        add("last_amount_change", f"change of {source.amount} at the newest start", "amount", last)
+        moved = either(f"{paid} went <down/up> by {CHANGE} with the newest {one}", 0)
+        add("last_amount_change", f"change of {paid} at the newest start", "amount", last, "change", *moved)
         for kind, happened in (("upgrade", change > 0), ("downgrade", change < 0)):
-            count = line.sum(f"{kind}s", when(happened, 1), 365)
-            add(f"{kind}s_365d", f"{kind}s in the last 365 days", "subscriptions", count)
-            since = line.total(f"last_{kind}", func.min(when(happened, started)))
-            add(f"days_since_{kind}", f"days since the last {kind}", "days", since)
+            count, said = line.sum(f"{kind}s", when(happened, 1), 365), f"{VALUE} in the last year"
+            add(f"{kind}s_365d", f"{kind}s in the last 365 days", f"{kind}s", count, kind, said)
+            since, said = (
+                line.total(f"last_{kind}", func.min(when(happened, started))),
+                f"last {kind} {VALUE} ago",
+            )
+            add(f"days_since_{kind}", f"days since the last {kind}", "days", since, kind, said)
 
     for number, (column, value) in enumerate(zip(source.columns, values, strict=True)):
         newest = func.max(when(is_newest, line.carry(f"value_{number}", value)))

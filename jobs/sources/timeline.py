@@ -1,22 +1,31 @@
 """The one place where rows meet snapshot dates. A snapshot sees only the days strictly before it."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import sqlalchemy as sa
 
+from churn_models.data.words import capitalised
+
 from .rows import Rows
 from .statement import Expr, Stage, Statement, Step, rows_from, slug, unused, when
+from .wording import Nouns
 
 
 @dataclass(frozen=True)
 class Feature:
+    """`Described` says what the words are for."""
+
     name: str
     description: str
-    unit: str  # days, events, amount, share, ratio and so on; empty where it is the column's own
+    unit: str
     source: str
     value: Expr
     is_overwritable: bool = False  # the warehouse keeps only today's value
+    label: str = ""
+    topic: str = ""
+    templates: tuple[str, ...] = ()
 
 
 class Timeline:
@@ -101,10 +110,38 @@ class Catalog:
         self.steps.append(timeline.totals)
         return timeline
 
-    def add(self, name: str, description: str, unit: str, value: Expr) -> Expr:
-        self.add_as(slug(self.rows.source.prefix + name), description, unit, value)
+    @cached_property
+    def nouns(self) -> Nouns:
+        return Nouns.of(self.rows.name, self.rows.source)
+
+    def full_name(self, name: str) -> str:
+        return slug(self.rows.source.prefix + name)
+
+    def add(
+        self,
+        name: str,
+        description: str,
+        unit: str,
+        value: Expr,
+        topic: str = "",
+        *templates: str,
+        label: str = "",
+    ) -> Expr:
+        """The label is the description unless it is given. With no template, a sentence is "Label: value"."""
+        self.add_as(self.full_name(name), description, unit, value, topic, *templates, label=label)
         return value
 
-    def add_as(self, name: str, description: str, unit: str, value: Expr, overwritable: bool = False) -> None:
-        name = unused(name, self.features)
-        self.features[name] = Feature(name, description, unit, self.rows.name, value, overwritable)
+    def add_as(
+        self,
+        name: str,
+        description: str,
+        unit: str,
+        value: Expr,
+        topic: str = "",
+        *templates: str,
+        label: str = "",
+        overwritable: bool = False,
+    ) -> None:
+        name, source = unused(name, self.features), self.rows.name
+        words = capitalised(label or description), topic and f"{source}: {topic}", templates
+        self.features[name] = Feature(name, description, unit, source, value, overwritable, *words)

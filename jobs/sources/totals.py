@@ -1,0 +1,125 @@
+"""Features of what adds up over a customer's events: active days, rows and the amount."""
+
+import math
+from dataclasses import dataclass
+
+from sqlalchemy import func
+
+from .statement import Expr, when
+from .timeline import Catalog, Timeline
+from .wording import CHANGE, IF_ZERO, VALUE, either, words_of
+
+WINDOWS = (7, 30, 90, 180)
+HALF_LIVES = (10, 30, 90, 270)
+RECENT = 90
+
+
+@dataclass(frozen=True)
+class Measure:
+    """Something that adds up over days, with its words."""
+
+    name: str
+    what: str
+    unit: str
+    topic: str
+    said: str = VALUE  # a total of it, in a sentence
+
+
+def add_totals(catalog: Catalog, days: Timeline, measure: Measure, value: Expr, tenure: Expr) -> Expr:
+    """Windows, trends and decay. Returns the total."""
+    name, what, unit, topic, said = measure.name, measure.what, measure.unit, measure.topic, measure.said
+    add, ratio, total = catalog.add, catalog.rows.sql.ratio, days.sum(name, value)
+    none = f"{IF_ZERO}no {what if unit == 'amount' else catalog.nouns.many}"
+    for window in WINDOWS:
+        text, within = f"{what} in the last {window} days", f"in {window} days"
+        sentences = f"{none} {within}", f"{said} {'of the last ' + str(window) if unit == 'days' else within}"
+        add(f"{name}_{window}d", text, unit, days.sum(name, value, window), topic, *sentences)
+    add(
+        name if name == "active_days" else f"{name}_total",
+        f"{what} in all",
+        unit,
+        total,
+        topic,
+        f"{said} so far",
+    )
+    # A month is added, so that one visit yesterday is not a rate of thirty a month.
+    rate, text = ratio(30 * total, tenure + 30), f"{what} per 30 days since the first"
+    add(f"{name}_per_month", text, unit, rate, topic, f"{said} a month", label=f"{what} per month")
+    for window in (30, RECENT):
+        recent, both = days.sum(name, value, window), days.sum(name, value, 2 * window)
+        text, trend = f"{what} in the last {window} days", f"{topic} trend"
+        sentences = either(f"{text}: {CHANGE} <less/more> than in the {window} before", 0)
+        difference, label = f"{text}, less the {window} days before", f"change in {what} over {window} days"
+        add(f"{name}_trend_{window}d", difference, unit, 2 * recent - both, trend, *sentences, label=label)
+        share = ratio(recent * tenure, total * when(tenure < window, tenure, window))
+        moved = f"{none} in {window} days", *either(f"{text}: {CHANGE} <below/above> their usual", 1)
+        add(f"{name}_vs_usual_{window}d", f"{text}, against the usual", "share", share, trend, *moved)
+    sentences = either(
+        f"{'<lower/higher>' if unit == 'amount' else '<fewer/more>'} {what} lately than most customers"
+    )
+    for half_life in HALF_LIVES:
+        decayed = decayed_sum(catalog, days, name, value, half_life)
+        text, label = (
+            f"{what}, counting half after {half_life} days",
+            f"recent {what} (about {half_life} days)",
+        )
+        add(f"{name}_decayed_{half_life}d", text, unit, decayed, topic, *sentences, label=label)
+    return total
+
+
+def decayed_sum(catalog: Catalog, days: Timeline, name: str, value: Expr, half_life: int) -> Expr:
+    weight = func.exp(catalog.rows.sql.number(days.days_ago) * round(-math.log(2) / half_life, 6))
+    # Older days weigh next to nothing, and PostgreSQL fails where a weight underflows.
+    return days.sum(f"{name}_decay{half_life}", value * weight, 10 * half_life)
+
+
+def add_amounts(
+    catalog: Catalog, days: Timeline, active: Expr, is_last: Expr, events: Expr, tenure: Expr
+) -> None:
+    rows, add, ratio, column = catalog.rows, catalog.add, catalog.rows.sql.ratio, catalog.rows.source.amount
+    amount = rows.value(column or "")
+    spend = days.measure("spend", func.sum(when(amount > 0, amount, 0)))
+    is_spend, one = catalog.nouns.are_purchases, catalog.nouns.one
+    what = "spend" if is_spend else f"{one} {words_of(column or '')}"
+    said = f"spent {VALUE}" if is_spend else f"{what} of {VALUE}"
+    total = add_totals(catalog, days, Measure("spend", what, "amount", "spend", said), spend, tenure)
+    for name, per, value in (
+        ("spend_per_event", f"per {one}", ratio(total, events)),
+        ("spend_per_day", "per active day", ratio(total, days.sum("active_days", active))),
+        (
+            "spend_last_day",
+            "on the last active day",
+            days.total("last_spend", func.max(when(is_last, spend))),
+        ),
+        ("spend_best_day", "on the highest day", days.total("top_spend", func.max(spend))),
+    ):
+        add(name, f"{what} {per}", "amount", value, "day's size", f"{said} {per}")
+
+    refund, lately = (
+        days.measure("refund", func.sum(when(amount < 0, -amount, 0))),
+        f"in the last {RECENT} days",
+    )
+    refund_days, none = days.sum("refund_days", when(refund > 0, 1), RECENT), f"{IF_ZERO}no refunds {lately}"
+    said = f"refunds on {VALUE} of the last {RECENT}"
+    add(f"refund_days_{RECENT}d", f"days with a refund {lately}", "days", refund_days, "refunds", none, said)
+    refunded, said = days.sum("refund", refund, RECENT), f"{VALUE} refunded {lately}"
+    add(f"refunded_{RECENT}d", f"{what} refunded {lately}", "amount", refunded, "refunds", none, said)
+    share, said = ratio(days.sum("refund", refund), total), f"{VALUE} of {what} was refunded"
+    add(
+        "refunded_share",
+        f"share of {what} refunded",
+        "share",
+        share,
+        "refunds",
+        f"{IF_ZERO}no refunds so far",
+        said,
+    )
+    since = days.total("refund_recency", func.min(when(refund > 0, days.days_ago)))
+    add(
+        "refund_recency_days",
+        "days since the last refund",
+        "days",
+        since,
+        "refunds",
+        f"last refund {VALUE} ago",
+    )

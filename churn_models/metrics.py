@@ -18,7 +18,7 @@ class _Ranking:
         self.labels = np.asarray(labels, dtype=np.int64)
         negated, self.rank = np.unique(-np.asarray(probabilities, dtype=float), return_inverse=True)
         self.probabilities = -negated
-        self.bins = np.clip((self.probabilities * CALIBRATION_BINS).astype(int), 0, CALIBRATION_BINS - 1)
+        self.bins = np.clip(self.probabilities * CALIBRATION_BINS, 0, CALIBRATION_BINS - 1).astype(int)
         self.cells = self.labels * len(negated) + self.rank
 
     def totals(self, weights: Any) -> tuple[Floats, Floats]:
@@ -55,6 +55,12 @@ def point_metrics(
 ) -> dict[str, float]:
     """A probability at or above `threshold` predicts churn. A metric that needs an absent class is NaN."""
     return _Ranking(labels, probabilities).metrics(weights, threshold)
+
+
+@np.errstate(invalid="ignore", divide="ignore")
+def auc(labels: Any, scores: Any, *, weights: Any = None) -> float:
+    """Of any scores, infinite ones too. NaN if a class is absent."""
+    return _auc_influence(_Ranking(labels, scores), _weights(weights, len(labels)))[0]
 
 
 def interval_metrics(
@@ -127,9 +133,9 @@ def _auc_influence(ranking: _Ranking, weights: Floats) -> tuple[float, Floats]:
     stayed, churned = ranking.totals(weights)
     stayers_below = 1 - (np.cumsum(stayed) - stayed / 2) / stayed.sum()
     churners_above = (np.cumsum(churned) - churned / 2) / churned.sum()
-    auc = float(stayed @ churners_above / stayed.sum())
-    by_cell = np.concatenate([(churners_above - auc) / stayed.sum(), (stayers_below - auc) / churned.sum()])
-    return auc, weights * by_cell[ranking.cells]
+    area = float(stayed @ churners_above / stayed.sum())
+    by_cell = np.concatenate([(churners_above - area) / stayed.sum(), (stayers_below - area) / churned.sum()])
+    return area, weights * by_cell[ranking.cells]
 
 
 def _weights(weights: Any, rows: int) -> Floats:

@@ -5,11 +5,13 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
+from scipy.stats import rankdata
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
 from ..arrays import Floats
 from ..bundle import Bundle
+from ..data.encoder import Encoder
 from ..data.net_inputs import OneHotInputs
 from ..data.rows import Rows
 from ..metrics import best_f1_threshold, calibration_curve, gains_curve, interval_metrics
@@ -17,6 +19,7 @@ from ..season import Season
 from ..settings import TrainingOptions
 from .preparation import Prepared
 from .recipe import Recipe
+from .rule import Rule
 from .seasons import is_seen_twice
 from .splits import sample
 
@@ -80,6 +83,20 @@ def measure(
             "gains": gains_curve(labels, probabilities["blend"], weights=weights),
             "calibration": calibration_curve(labels, probabilities["blend"], weights=weights),
         },
+    }
+
+
+def measure_rule(development: Rows, reported: Rows, encoder: Encoder) -> dict[str, Any]:
+    """The best one-column rule on `development`, and how it ranks `reported`."""
+    rule = Rule.best(sample(development, BASELINE_ROWS), encoder.names_)
+    position = encoder.names_.index(rule.column)
+    ranks = rankdata(rule.scores(reported.matrix[:, position])) / len(reported)
+    figures = interval_metrics(reported.labels, ranks, weights=reported.weights, groups=reported.customers)
+    return {
+        **vars(rule),
+        "rates": list(rule.rates),
+        "order": rule.order_in_words(encoder.columns_[position]),
+        "metrics": {name: figures[name] for name in ("auc", "pr_auc", "top_decile_lift")},
     }
 
 

@@ -78,6 +78,7 @@ def train(
     reported_margins = measured.margins(reported.matrix)
     probabilities = points.probabilities(reported, reported_margins)
     figures = card.measure(development, reported, probabilities, points.thresholds)
+    figures["rule"] = card.measure_rule(development, reported, prepared.encoder)
 
     # Undated rows are reported on fold 0, so the models that were measured have left that fold out.
     levelled = without_season(rows, season)

@@ -37,7 +37,7 @@ def test_the_card_is_plain_json_and_describes_the_model(trained):
     assert all(
         m["low"] <= m["value"] <= m["high"] for model in card["metrics"].values() for m in model.values()
     )
-    assert next(iter(card["importance"])) == "complaints"
+    assert next(iter(card["importance"])) == card["rule"]["column"] == "complaints"
     assert sum(rows for *_, rows in card["curves"]["calibration"]) == card["reported_rows"]
     assert 0 < tiers["medium"] < tiers["high"] < tiers["critical"] < 1
     assert trained.held_out["row"].tolist() == trained.contest["row"].tolist() == IDS.tolist()
@@ -97,6 +97,8 @@ def test_no_choice_sees_the_labels_that_are_reported_on(options, monkeypatch):
         for metric in ("auc", "accuracy"):
             opposite = changed.bundle.card["metrics"][model][metric]["value"]
             assert card["metrics"][model][metric]["value"] == pytest.approx(1 - opposite)
+    rule_aucs = [result.bundle.card["rule"]["metrics"]["auc"]["value"] for result in (original, changed)]
+    assert sum(rule_aucs) == pytest.approx(1)
     by_fold_models = original.bundle.score(FRAME, ids=IDS)["churn_probability"]
     np.testing.assert_array_equal(original.held_out["churn_probability"], by_fold_models)
     assert risks(original).mean() == pytest.approx(NEW_RISKS.mean(), abs=0.05)

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from .settings import TrainingOptions as TrainingOptions
     from .training.pipeline import TrainingResult as TrainingResult
     from .training.pipeline import train as train
+    from .uplift.estimator import UpliftEstimator as UpliftEstimator
 
 _NAMES = {
     "bundle": ("Bundle",),
@@ -25,6 +26,7 @@ _NAMES = {
     "errors": ("BundleError", "ChurnModelError", "DataError"),
     "settings": ("TrainingOptions",),
     "training.pipeline": ("TrainingResult", "train"),
+    "uplift.estimator": ("UpliftEstimator",),
 }
 __all__ = sorted(name for names in _NAMES.values() for name in names)
 

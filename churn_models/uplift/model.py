@@ -1,23 +1,61 @@
-"""The uplift model as it is saved and scored."""
+"""The uplift model as it is saved and scored. It imports neither LightGBM nor scikit-learn."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
 from typing import NamedTuple, Self
 
+import numpy as np
+
 from ..arrays import Floats, Mask
+from .design import Term, design_of
+from .formula import Formula
+from .support import Support
+
+UPLIFT_FILE = "uplift.json"
+BLOCK_ROWS = 16_384
 
 
 class Effects(NamedTuple):
-    uplift: Floats  # NaN for a customer unlike those in the experiment
-    backfires: Mask  # contact is shown to drive such customers away
+    uplift: Floats  # the fall in churn probability that a contact causes; NaN where it is not known
+    backfires: Mask  # held-out rows show that contact drives such customers away
 
 
+@dataclass(frozen=True, kw_only=True)
 class UpliftModel:
-    beats_risk: bool
-    saved_share: float | None
+    """Uplift is `average + slope * (formula - centre)`: the formula's order, with the spread that was shown."""
+
+    terms: Sequence[Term]  # of the matrix's columns, and then the risk
+    formula: Formula
+    support: Support
+    centre: float
+    average: float
+    slope: float
+    harmed_below: float | None  # in the formula's units
+    beats_risk: bool  # held-out rows show that ranking by uplift keeps more customers than ranking by risk
+    saved_share: float | None  # the average effect over the control group's churn; None if it may be zero
 
     @classmethod
     def of(cls, attachments: Mapping[str, str]) -> Self | None:
-        return None
+        if UPLIFT_FILE not in attachments:
+            return None
+        saved = json.loads(attachments[UPLIFT_FILE])
+        saved["terms"] = [Term(*term) for term in saved["terms"]]
+        return cls(**saved | {"formula": Formula(**saved["formula"]), "support": Support(**saved["support"])})
+
+    def to_attachments(self) -> dict[str, str]:
+        return {UPLIFT_FILE: json.dumps(asdict(self))}
 
     def predict(self, matrix: Floats, risk: Floats) -> Effects:
-        raise NotImplementedError
+        """`matrix` is the encoder's, and `risk` the churn probability if left alone."""
+        raw = np.empty(len(matrix))
+        for start in range(0, len(matrix), BLOCK_ROWS):
+            rows = slice(start, start + BLOCK_ROWS)
+            columns = [*np.ascontiguousarray(matrix[rows].T), risk[rows]]
+            known = self.support.covers(columns, risk[rows])
+            raw[rows] = np.where(
+                known, self.formula.uplift(design_of(self.terms, columns), risk[rows]), np.nan
+            )
+        # Churn with a contact is a probability too.
+        uplift = np.clip(self.average + self.slope * (raw - self.centre), risk - 1, risk)
+        return Effects(uplift, raw <= (-np.inf if self.harmed_below is None else self.harmed_below))

@@ -60,6 +60,9 @@ def load_command(file: Path, table: str, url: str | None, replace: bool, **optio
 @click.option("--label", metavar="COL", help="Whether the customer churned.")
 @click.option("--positive", metavar="VALUE", help="The label's value for churn. Default: 1 or true.")
 @click.option("--date", metavar="COL", help="The snapshot's date, if a customer has a row for each.")
+@click.option(
+    "--treatment", metavar="COL", help="In a randomised experiment: 1, true or yes for the treated."
+)
 @click.option("--event-time", metavar="COL", help="In a table of events: when each happened.")
 @click.option("--start", metavar="COL", help="In a table of subscriptions: when each began.")
 @click.option("--end", metavar="COL", help="When it ended; NULL while it runs.")
@@ -89,7 +92,7 @@ def init_command(url: str | None, schema: str | None, name: str | None, force: b
     """Start a project from a table.
 
     \b
-    A table with a label:  --label COL [--positive VALUE] [--date COL]
+    A table with a label:  --label COL [--positive VALUE] [--date COL] [--treatment COL]
     Events:                --event-time COL [--amount COL]
     Subscriptions:         --start COL --end COL [--amount COL] [--column COL]...
     """

@@ -24,14 +24,16 @@ from ..retention.campaign import Treatments
 from ..retention.uncontrolled import contact_odds_ratio, contacted_around, without_effect
 from ..settings import DataSettings
 from ..snapshot.ids import is_forgotten
-from ..snapshot.labels import LabelReader, end_of_data, is_mature
+from ..snapshot.labels import LabelReader, end_of_data, is_mature, read_treatment
 from ..snapshot.loaded_model import predict
 from ..sources.columns import enforce_limits, require_columns
+from .trial import Trial, past_experiment
 
 NOT_MATURE = "their label window was still open"
+TREATED = "they were treated in the experiment, and risk is the risk if left alone"
 # Unless model.max_training_rows says otherwise. Training holds several copies of each cell, at 8 bytes.
 USUAL_ROWS, USUAL_CELLS = 1_000_000, 50_000_000
-_KEYS = ("id", "label", "date", "hash")
+_KEYS = ("id", "label", "date", "treated", "hash")
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,7 @@ class History:
     settings: DataSettings
     contacted: int  # rows of customers who were flagged with no control group
     contact_odds_ratio: float | None  # by which those were reweighted
+    trial: Trial | None = None  # both arms of the experiment that data.treatment marks
 
     def days(self, rows: Integers) -> NDArray[np.datetime64]:
         """The day that each row's date columns count back from."""
@@ -98,7 +101,8 @@ class CustomerSample:
 def named_columns(data: DataSettings) -> dict[str, str]:
     """The columns that are never features, with the setting that names each."""
     named = dict.fromkeys(data.exclude, "data.exclude") | {data.id: "data.id", data.label: "data.label"}
-    return named | ({data.date: "data.date"} if data.date else {})
+    optional = {data.date: "data.date", data.treatment: "data.treatment"}
+    return named | {name: setting for name, setting in optional.items() if name}
 
 
 def read_history(
@@ -132,6 +136,9 @@ def read_history(
             enforce_limits(batch, features)
             ids, labels, dates = reader.read(batch)
             dates = dates if data.date else pa.repeat(as_of, len(ids))
+            arms = pa.nulls(len(ids), pa.bool_())
+            if data.treatment:
+                arms = read_treatment(column_at(batch, named[data.treatment]), data.treatment)
             newest = max(newest, pc.max(dates).as_py() or newest)
             unusable = {
                 "they have no id": pc.is_null(ids),
@@ -142,7 +149,7 @@ def read_history(
             }
             still_used = set(locate(batch.column_names, champions_columns).values()).difference(features)
             rows = batch.select([*features, *sorted(still_used)])
-            for key, column in zip(_KEYS, (ids, labels, dates, _hashes(ids)), strict=True):
+            for key, column in zip(_KEYS, (ids, labels, dates, arms, _hashes(ids)), strict=True):
                 rows = rows.append_column(key, column)
             sample.add(rows.filter(_usable_rows(unusable, len(ids), skipped)))
             rows_read += batch.num_rows
@@ -151,22 +158,23 @@ def read_history(
     reader.verify()
     rows = sample.table()
     skipped["of model.max_training_rows"] = rows_read - skipped.total() - rows.num_rows
-    ids, labels, dates, _ = (column_at(rows, position) for position in range(-len(_KEYS), 0))
+    ids, labels, dates, arms, _ = (column_at(rows, position) for position in range(-len(_KEYS), 0))
     days = dates.to_numpy(zero_copy_only=False)
     # An undated label covers everything up to now, and so every contact made so far.
     weights = Treatments(store.contacts).weights(ids, days, horizon or 1, permanent=not data.date)
     data_ends = reach.last if reach else end_of_data(queries, as_of, newest) if data.date else as_of
-    unusable = {NOT_MATURE: ~is_mature(days, horizon, data_ends), SKIPPED_FOR_CONTACT: weights == 0}
+    mature, churned, trial = is_mature(days, horizon, data_ends), np.asarray(labels), None
+    treated = arms.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    if data.treatment:
+        own = rows.select(range(len(features)))
+        trial, by_arm = past_experiment(data, own, ids, days, np.where(mature, treated, np.nan), churned)
+        weights *= by_arm
+    unusable = {NOT_MATURE: ~mature, TREATED: treated == 1, SKIPPED_FOR_CONTACT: weights == 0}
     usable = _usable_rows(unusable, len(ids), skipped)
     if not usable.any():
         raise DataRefused(_nothing_left(data, rows_read, +skipped, data_ends))
     columns = rows.select(range(rows.num_columns - len(_KEYS))).filter(usable)
-    ids, churned, days, weights = (
-        ids.filter(usable),
-        np.asarray(labels)[usable],
-        days[usable],
-        weights[usable],
-    )
+    ids, churned, days, weights = ids.filter(usable), churned[usable], days[usable], weights[usable]
 
     contacted = contacted_around(store, ids, days, horizon)
     odds_ratio = contact_odds_ratio(store, data.horizon_days or 1) if contacted.any() else None
@@ -180,13 +188,14 @@ def read_history(
         labels=churned,
         stayed=reader.stayed(),
         dates=days if data.date else None,
-        weights=weights if (weights != 1).any() else None,
+        weights=weights if np.ptp(weights) else None,
         rows_read=rows_read,
         skipped=dict(+skipped),
         as_of=as_of,
         settings=data,
         contacted=int(contacted.sum()),
         contact_odds_ratio=odds_ratio,
+        trial=trial,
     )
 
 

@@ -12,6 +12,7 @@ from churn_models.data.frames import normalise
 from ..errors import UsageError, redact
 from ..project import connect
 from ..settings import SETTINGS_FILE, CheckSettings, WarehouseSettings, read_settings
+from ..store.schema import NoTables, open_tables
 from ..warehouse.connection import Warehouse
 from .address import URL_VARIABLE, warehouse_settings
 from .labelled import plan_labelled
@@ -23,7 +24,7 @@ Planner = Callable[[Warehouse, Request], Plan]
 
 # For each form of the command: the options that it needs, and those that it also takes.
 _FORMS: tuple[tuple[Planner, set[str], set[str]], ...] = (
-    (plan_labelled, {"label"}, {"positive", "date"}),
+    (plan_labelled, {"label"}, {"positive", "date", "treatment"}),
     (plan_unlabelled, {"event_time"}, {"amount", "features", "joins", "skip"}),
     (plan_unlabelled, {"start"}, {"end", "amount", "features", "joins"}),
 )
@@ -46,14 +47,17 @@ def init(
     address = warehouse_settings(folder, url)
     if schema:
         address = address.model_copy(update={"schema_name": schema})
+    name = name or _project_name(folder)
     with closing(connect(folder, address)) as warehouse:
+        with suppress(NoTables):
+            open_tables(warehouse, name)  # refuses the tables of another project
         plan = planner(warehouse, request)
 
     section = _warehouse_section(address, from_environment=not url and bool(os.getenv(URL_VARIABLE)))
     sections = {"warehouse": section, **plan.settings}
     sections |= {key: {**sections.get(key, {}), **values} for key, values in (settings or {}).items()}
     texts = {
-        SETTINGS_FILE: render_settings(name or _project_name(folder), sections, plan.sources),
+        SETTINGS_FILE: render_settings(name, sections, plan.sources),
         **plan.queries,
     }
     has_secret = _has_secret(section)
@@ -74,16 +78,29 @@ def _planner(request: Request) -> Planner:
     options = {option for _, needed, optional in _FORMS for option in needed | optional}
     given = {option for option in options if getattr(request, option) not in (None, ())}
     roles = (request.id, request.label, request.date, request.event_time, request.start, request.end)
-    columns = [normalise(column) for column in roles if column is not None]
+    columns = [normalise(column) for column in (*roles, request.treatment) if column is not None]
     if len(set(columns)) < len(columns):
-        raise UsageError("Two options name the same column. The id, the label and each date need their own.")
+        raise UsageError(
+            "Two options name the same column. The id, label, treatment and dates need their own."
+        )
     for planner, needed, optional in _FORMS:
         if needed <= given <= needed | optional:
             return planner
+    if len(begun := [form for form in _FORMS if form[1] <= given]) == 1:
+        _, needed, optional = begun[0]
+        raise UsageError(
+            f"{_spelled(given - needed - optional)} cannot be used with {_spelled(needed)}, "
+            f"which takes {_spelled(optional)}."
+        )
     raise UsageError(
-        "Say what churn is, in one of three ways: --label [--positive] [--date]; "
+        "Say what churn is, in one of three ways: --label [--positive] [--date] [--treatment]; "
         "--event-time [--amount] [--column] [--join] [--skip]; or --start [--end] [--amount] [--column] [--join]."
     )
+
+
+def _spelled(options: set[str]) -> str:
+    flags = {"features": "column", "joins": "join", "event_time": "event-time"}
+    return ", ".join(sorted(f"--{flags.get(option, option)}" for option in options))
 
 
 def _project_name(folder: Path) -> str:

@@ -1,11 +1,12 @@
 """Projects on a table that already has a label: one row per customer, or per customer and date."""
 
+from collections import Counter
 from typing import Any
 
 from churn_models.data.frames import is_numeric
 
 from ..errors import DataRefused, UsageError
-from ..snapshot.labels import MOST_VALUES_SHOWN, meaning
+from ..snapshot.labels import MOST_VALUES_SHOWN, is_treated, meaning
 from ..sources.rows import date_sql
 from ..warehouse.connection import Warehouse
 from .plan import Plan, Request, lag_settings
@@ -21,6 +22,8 @@ def plan_labelled(warehouse: Warehouse, request: Request) -> Plan:
     notes: list[str] = []
     data: dict[str, Any] = {"id": customer, "label": label}
     data["positive"] = _positive(table, label, request.positive, notes)
+    if request.treatment is not None:
+        data["treatment"] = _treatment(table, request.treatment, notes)
     if request.date is None:
         _note_repeats(table, customer, "", "If it has a row per customer and date, give --date.", notes)
         if request.horizon_days:
@@ -41,11 +44,13 @@ def plan_labelled(warehouse: Warehouse, request: Request) -> Plan:
             f"The label is taken to mean churn within {DEFAULT_HORIZON_DAYS} days of the row's date. "
             "If it looks further ahead, correct data.horizon_days."
         )
-    columns = {column: table.reference(column) for column in table.columns if column != label}
+    afterwards = [label, *filter(None, [data.get("treatment")])]
+    columns = {column: table.reference(column) for column in table.columns if column not in afterwards}
     if is_numeric(table.sample(date).type):
         columns[date] = f"{day} AS {warehouse.quote(date)}"
     names = {"id": table.reference(customer), "label": table.reference(label), "table": table.sql}
-    queries = render_queries("snapshots", **names, columns=list(columns.values()), day=day)
+    lists = {"columns": list(columns.values()), "afterwards": list(map(table.reference, afterwards))}
+    queries = render_queries("snapshots", **names, **lists, day=day)
     settings = {"data": data, **lag_settings(days)}
     return Plan(queries=queries, settings=settings, notes=notes, newest=days[-1])
 
@@ -66,6 +71,17 @@ def _positive(table: SourceTable, label: str, wanted: str | None, notes: list[st
     if len({meaning(value) for value, _ in counts}) != 2:
         notes.append(f"{label!r} holds {held}, but training needs two. Map them in sql/training.sql.")
     return matches[0]
+
+
+def _treatment(table: SourceTable, wanted: str, notes: list[str]) -> str:
+    column, arms = table.column("--treatment", wanted), Counter[bool | None]()
+    for value, rows in table.counts(column, 1000):
+        arms[is_treated(value, column)] += rows
+    held = f"{arms[True]:,} treated and {arms[False]:,} control rows"
+    if not (arms[True] and arms[False]):
+        raise DataRefused(f"--treatment: {column!r} has {held}. An experiment needs both.")
+    notes.append(f"{column!r} has {held}. Risk is learned from the untreated, and uplift from both.")
+    return column
 
 
 def _note_repeats(table: SourceTable, customer: str, where: str, remedy: str, notes: list[str]) -> None:

@@ -17,6 +17,7 @@ class Request:
     label: str | None = None
     positive: str | None = None
     date: str | None = None
+    treatment: str | None = None
     event_time: str | None = None
     start: str | None = None
     end: str | None = None

@@ -42,6 +42,21 @@ def is_unfamiliar(array: pa.Array, known: Iterable[str | None]) -> pa.Array:
     return unfamiliar.take(indices).fill_null(False)
 
 
+def read_treatment(array: pa.Array, column: str) -> pa.Array:
+    """Null outside the experiment."""
+    values, indices = distinct(array)
+    return pa.array([is_treated(value, column) for value in values.to_pylist()], pa.bool_()).take(indices)
+
+
+def is_treated(value: str | None, column: str) -> bool | None:
+    if isinstance(treated := meaning(value), str):
+        raise DataRefused(
+            f"The treatment {column!r} holds {(value or '')[:40]!r}. It must be 1, true or yes for treated, 0, false "
+            "or no for the control group, and NULL outside the experiment. Map it with CASE in a view or a SELECT."
+        )
+    return treated
+
+
 def end_of_data(queries: Queries, today: dt.date, newest_row: dt.date) -> dt.date:
     """Labels are known only this far. A source that ends early would otherwise make everyone a churner."""
     return min(today, queries.newest_loaded(today) or newest_row)

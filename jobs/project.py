@@ -45,6 +45,11 @@ class Project:
     def warehouse(self) -> Warehouse:
         return connect(self.folder, self.settings.warehouse)
 
+    @property
+    def store_warehouse(self) -> Warehouse:
+        """Where our own tables are."""
+        return self.warehouse
+
     @cached_property
     def queries(self) -> Queries:
         return Queries(self.folder, self.warehouse, self.settings)
@@ -54,7 +59,8 @@ class Project:
         """Our tables, upgraded if need be. They exist from the first retrain on."""
         name, models = self.settings.name, self.settings.model.store
         files = ModelFiles(models if "://" in models else str(self.path(models)))
-        return Store(open_tables(self.warehouse, name), files, name=name, settings_json=self._settings_json())
+        tables = open_tables(self.store_warehouse, name)
+        return Store(tables, files, name=name, settings_json=self._settings_json())
 
     def close(self) -> None:
         if "warehouse" in vars(self):

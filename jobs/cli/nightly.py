@@ -52,7 +52,7 @@ def score(
     if published < len(dates):
         say(f"{len(dates) - published:,} of {len(dates):,} dates were already published, and are unchanged.")
     elif sys.stdout.isatty():  # reasons are customers' values, which must stay out of logs
-        summaries.show_riskiest(project)
+        summaries.show_list(project)
 
 
 @click.command(cls=Command)

@@ -28,6 +28,12 @@ def show_night(night: "ScoredNight") -> None:
         f"{count:,} {status}" for status, count in sorted(night.statuses.items()) if status != "flagged"
     ]:
         say(f"  Not flagged: {', '.join(others)}.")
+    if night.by_effect:
+        say("  The list is ranked by the effect of a contact.")
+    if night.statuses.get("untested"):
+        say(
+            "  The untested are unlike anyone in the experiment. retention.explore_share lists a few of them."
+        )
     show_rejected(night.rejected)
     if night.drifted:
         say(f"  Drift since training: {', '.join(night.drifted)}.")
@@ -45,13 +51,13 @@ def show_night(night: "ScoredNight") -> None:
         )
 
 
-def show_riskiest(project: "Project", count: int = 10) -> None:
+def show_list(project: "Project", count: int = 10) -> None:
     from ..store.records import Flag
 
     night = project.store.nights.latest()
     tonight = {"score_date": night and night.score_date, "retention_flag": True}
-    if rows := project.store.find(Flag, order_by="-churn_probability priority", limit=count, **tonight):
-        say(f"\nThe riskiest of the customers flagged on {rows[0].score_date}:")
+    if rows := project.store.find(Flag, order_by="priority", limit=count, **tonight):
+        say(f"\nThe first customers on the list of {rows[0].score_date}:")
         show_table(
             ["Customer", "Risk", "Why"],
             [(row.customer_id, f"{row.churn_probability:.1%}", _reasons(row)) for row in rows],
@@ -74,7 +80,8 @@ def show_customer(nights: Sequence[tuple["Score", "Flag | None"]]) -> None:
 
 
 def _reasons(flag: "Flag") -> str:
-    return "; ".join(filter(None, (flag.reason_1, flag.reason_2, flag.reason_3)))
+    in_words = (flag.why_1, flag.why_2, flag.why_3)
+    return "; ".join(filter(None, in_words if flag.why_1 else (flag.reason_1, flag.reason_2, flag.reason_3)))
 
 
 def show_retrained(retrained: "Retrained") -> None:
@@ -108,6 +115,9 @@ def show_retrained(retrained: "Retrained") -> None:
             for model, title in MODELS.items()
         ],
     )
+    for part in ("value", "uplift"):
+        if part in card:
+            say(card[part]["summary"])
     outcome = {
         "champion": "is now the champion",
         "challenger": f"was not promoted, and waits: `churn models promote {retrained.version}` makes it the champion",

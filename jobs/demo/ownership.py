@@ -1,6 +1,7 @@
 """The demo replaces an earlier demo, and nothing else."""
 
 import shutil
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,10 +14,13 @@ from ..warehouse.connection import Warehouse
 from ..warehouse.user_tables import TableName
 
 NAME = "Demo (simulated data)"
-TABLE = TableName(None, "demo_subscribers")
 HEADING = (
     "# Made by `churn demo`, which starts this project afresh when it runs again. The data is simulated.\n"
 )
+
+
+def table_name(name: str) -> TableName:
+    return TableName(None, f"demo_{name}")
 
 
 def refuse_foreign_folder(folder: Path) -> None:
@@ -27,12 +31,16 @@ def refuse_foreign_folder(folder: Path) -> None:
         raise UsageError(f"{folder} holds files that the demo did not make. Name a new or empty folder.")
 
 
-def clear_earlier_demo(folder: Path, warehouse: Warehouse, columns: list[str]) -> None:
-    """Nothing is removed unless all of it is the demo's own."""
+def clear_earlier_demo(folder: Path, warehouse: Warehouse, tables: Mapping[str, list[str]]) -> None:
+    """`tables` has the columns of each. Nothing is removed unless all of it is the demo's own."""
     with warehouse.engine.connect() as connection:
-        present = sa.inspect(connection).get_columns(TABLE.name) if TABLE.exists(connection) else None
-    if present is not None and [column["name"] for column in present] != columns:
-        raise UsageError(f"{warehouse.label} has a table {TABLE} that is not the demo's. Give another --url.")
+        for name, columns in tables.items():
+            if (table := table_name(name)).exists(connection) and columns != [
+                column["name"] for column in sa.inspect(connection).get_columns(table.name)
+            ]:
+                raise UsageError(
+                    f"{warehouse.label} has a table {table} that is not the demo's. Give another --url."
+                )
     with suppress(NoTables):
         drop_tables(open_tables(warehouse, NAME))  # another project's tables are refused here
     shutil.rmtree(folder / "models", ignore_errors=True)

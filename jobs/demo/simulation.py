@@ -1,7 +1,10 @@
-"""Subscribers of an invented streaming service, a week at a time.
+"""Subscribers of an invented streaming service, a week at a time, and the raw tables that they leave behind.
+
+Three kinds of customer are planted. A call keeps those who have had trouble. It does nothing for those who
+have lost interest. And it drives away those who got the service with their phone, and had forgotten the fee.
 
 Chance is drawn by seed and week alone. Two simulations that differ only in whom they contact therefore show
-what would have become of those same customers otherwise.
+what would have become of the same customers otherwise.
 """
 
 import datetime as dt
@@ -11,133 +14,101 @@ import numpy as np
 import pyarrow as pa
 from scipy.special import expit
 
-from .population import WARM_UP_WEEKS, Array, Population, winter
-from .scenario import HORIZON_WEEKS, Scenario
+from .population import Array, Population
 
+WEEKS, WARM_UP_WEEKS, HORIZON_WEEKS, DRIFT_WEEKS = 64, 13, 4, 3
 _NEVER = 10**6
 
 
 class Simulation:
-    """It stands at the start of `today`: that day's snapshot is taken, and its week is still to be lived."""
+    """It stands at the start of `today`. Its last planned day is `end`, when about `customers` subscribe."""
 
-    def __init__(self, scenario: Scenario) -> None:
-        self.scenario = scenario
-        self.people = Population.draw(scenario)
+    def __init__(self, end: dt.date, customers: int, seed: int = 0) -> None:
+        self.first_day, self.seed, self.week = end - dt.timedelta(weeks=WEEKS), seed, 0
+        self.people = Population.draw(customers, WEEKS, self._random(0))
         size = len(self.people.ids)
-        self.week = -WARM_UP_WEEKS
-        self._left_week = np.full(size, _NEVER)
+        self._left_day = np.full(size, _NEVER)
         self._contacted_week = np.full(size, -_NEVER)
-        self._interest = np.zeros(size)  # wanders, and takes viewing with it
-        self._hours = np.zeros((8, size))  # by week, newest first
-        self._tickets = np.zeros((13, size), np.int64)
-        self._failed_payments = np.zeros((13, size), np.int64)
-        self._snapshots: dict[int, tuple[Array, pa.RecordBatch]] = {}
-        self._behave()
+        self._trouble_week = np.full(size, -_NEVER)
+        self._interest = self._random(1).normal(size=size)  # wanders, and takes viewing with it
 
     @property
     def today(self) -> dt.date:
-        return self.scenario.date_of(self.week)
+        return self.first_day + dt.timedelta(weeks=self.week)
 
-    def advance_to(self, day: dt.date) -> None:
-        """Live on until the last snapshot day that is not after `day`."""
-        while self.scenario.date_of(self.week + 1) <= day:
-            self._lose_customers()
-            self.week += 1
-            self._behave()
+    @property
+    def subscribed(self) -> Array:
+        return np.asarray((self.people.joined_day < 7 * self.week) & (self._left_day == _NEVER))
+
+    @property
+    def recently_contacted(self) -> Array:
+        return np.asarray(self.week - self._contacted_week < HORIZON_WEEKS)
 
     def contact(self, ids: Iterable[str]) -> None:
         self._contacted_week[np.isin(self.people.ids, list(ids))] = self.week
 
-    def snapshots(self, since: dt.date = dt.date.min) -> list[pa.RecordBatch]:
-        """The warehouse's rows as they stand today. A label is NULL until its horizon has passed."""
-        batches = []
-        for week, (members, features) in self._snapshots.items():
-            if self.scenario.date_of(week) >= since:
-                left = (self._left_week[members] < week + HORIZON_WEEKS).astype(np.int64)
-                is_open = np.full(len(members), week + HORIZON_WEEKS > self.week)
-                batches.append(features.append_column("churned", pa.array(left, mask=is_open)))
-        return batches
+    def advance_to(self, day: dt.date) -> dict[str, pa.Table]:
+        """Live whole weeks up to `day`, which is at least one ahead. Returns the new rows of the event tables."""
+        weeks = [self._live_a_week() for _ in range((day - self.today).days // 7)]
+        return {name: pa.concat_tables(week[name] for week in weeks) for name in weeks[0]}
+
+    def overwritten_tables(self) -> dict[str, pa.Table]:
+        """As they stand today."""
+        people, has_left = self.people, self._left_day != _NEVER
+        known = people.joined_day < 7 * self.week
+        return {
+            "subscriptions": self._rows(
+                known,
+                started_on=self._dates(people.joined_day),
+                ended_on=pa.array(self._dates(self._left_day), mask=~has_left),
+                plan=people.plan,
+                monthly_fee=people.monthly_fee,
+            ),
+            "accounts": self._rows(
+                known,
+                region=people.region,
+                channel=people.channel,
+                do_not_contact=people.do_not_contact,
+                email=np.char.add(np.char.lower(people.ids), "@example.com"),
+            ),
+        }
+
+    def _live_a_week(self) -> dict[str, pa.Table]:
+        people, random, size, present = self.people, self._random(2), len(self.people.ids), self.subscribed
+        days = 7 * self.week + random.integers(0, 7, size)
+        leaves = present & (random.random(size) < self._weekly_risk()) & (self.week >= WARM_UP_WEEKS)
+        self._left_day[leaves] = days[leaves]
+
+        self._interest = 0.97 * self._interest + 0.24 * random.normal(size=size)
+        watches = present & (random.random(size) < expit(self._interest - 0.3))
+        hours = np.exp(0.8 + 0.5 * self._interest + 0.2 * random.normal(size=size))
+        slowdown = 3 if self.week >= WEEKS - DRIFT_WEEKS else 1  # for the monitoring to find
+        buffering = slowdown * np.exp(1.2 + 0.4 * people.connection + 0.2 * random.normal(size=size))
+        complains = present & (random.random(size) < 0.015 * np.exp(0.6 * people.connection))
+        self._trouble_week[complains] = self.week
+        self.week += 1
+        return {
+            "sessions": self._rows(
+                watches,
+                watched_on=self._dates(days),
+                hours=hours.round(1),
+                buffering_minutes=buffering.round(1),
+            ),
+            "tickets": self._rows(complains, opened_on=self._dates(days)),
+        }
+
+    def _weekly_risk(self) -> Array:
+        called, is_bundled = self.recently_contacted, self.people.channel == "Phone bundle"
+        trouble = 0.07 * (self.week - self._trouble_week <= 12) * np.where(called & ~is_bundled, 0.1, 1)
+        boredom = 0.14 * expit(-4 * (self._interest + 1.5))
+        forgotten_fee = is_bundled * np.where(called, 0.09, 0.025)
+        return np.asarray(0.002 + trouble + boredom + forgotten_fee)
 
     def _random(self, purpose: int) -> np.random.Generator:
-        return np.random.default_rng([self.scenario.seed, purpose, self.week + WARM_UP_WEEKS])
+        return np.random.default_rng([self.seed, purpose, self.week])
 
-    def _has_begun(self, day: dt.date | None) -> bool:
-        return day is not None and self.today >= day
+    def _dates(self, days: Array) -> Array:
+        return np.asarray(np.datetime64(self.first_day) + days.astype("timedelta64[D]"))
 
-    def _subscribed(self) -> Array:
-        return np.asarray((self.people.joined_week <= self.week) & (self._left_week == _NEVER))
-
-    def _behave(self) -> None:
-        """What everyone did in the week before today."""
-        people, random, size = self.people, self._random(1), len(self.people.ids)
-        self._interest = 0.94 * self._interest + 0.34 * random.normal(size=size)
-        usual_hours = np.exp(1.3 + 0.35 * people.appetite + 0.1 * winter(self.scenario, self.week))
-        hours = usual_hours * np.exp(0.6 * self._interest) * random.gamma(8, 1 / 8, size)
-        ticket_rate = 0.03 * np.exp(0.7 * people.connection)
-        failure_rate = np.where(people.payment_method == "Voucher", 0.03, 0.008)
-        self._hours = _pushed(self._hours, hours)
-        self._tickets = _pushed(self._tickets, random.poisson(ticket_rate))
-        self._failed_payments = _pushed(self._failed_payments, random.random(size) < failure_rate)
-        self._idle_days = np.minimum(random.exponential(12 / hours), 60).astype(np.int64)
-        self._buffering = np.exp(1.2 + 0.5 * people.connection + 0.2 * random.normal(size=size))
-        mood = 7 + 0.9 * self._interest - 0.7 * self._tickets.sum(0) + random.normal(size=size)
-        self._satisfaction = np.where(people.answers_surveys, np.clip(mood.round(), 0, 10), np.nan)
-        if self.week >= 0:
-            members = np.flatnonzero(self._subscribed())
-            self._snapshots[self.week] = members, self._features().take(members)
-
-    def _features(self) -> pa.RecordBatch:
-        people, today = self.people, np.datetime64(self.today)
-        recent, earlier = self._hours[:4].sum(0), self._hours[4:].sum(0)
-        tenure_weeks = self.week - people.joined_week
-        slowdown = 1.6 if self._has_begun(self.scenario.drift_from) else 1
-        columns = {
-            "customer_id": people.ids,
-            "snapshot_date": np.full(len(recent), today),
-            "signup_date": today - (7 * tenure_weeks + people.joined_weekday).astype("timedelta64[D]"),
-            "plan": people.plan,
-            "contract": people.contract,
-            "region": people.region,
-            "channel": people.channel,
-            "payment_method": people.payment_method,
-            "age": people.age,
-            "monthly_fee": people.monthly_fee,
-            "hours_watched_28d": recent.round(1),
-            "hours_change_pct": np.where(tenure_weeks < 8, np.nan, (100 * (recent / earlier - 1)).round()),
-            "days_since_login": self._idle_days,
-            "support_tickets_90d": self._tickets.sum(0),
-            "failed_payments_90d": self._failed_payments.sum(0),
-            "buffering_minutes": (self._buffering * slowdown).round(1),
-            "satisfaction": self._satisfaction,
-            "annual_value": (12 * people.monthly_fee).round(2),
-            "do_not_contact": people.do_not_contact,
-        }
-        return pa.record_batch({name: pa.array(values, from_pandas=True) for name, values in columns.items()})
-
-    def _lose_customers(self) -> None:
-        is_protected = self.week - self._contacted_week < HORIZON_WEEKS
-        risk = expit(self._log_odds()) * np.where(is_protected, 1 - self.scenario.campaign_effect, 1)
-        self._left_week[self._subscribed() & (self._random(2).random(len(risk)) < risk)] = self.week
-
-    def _log_odds(self) -> Array:
-        """Of leaving this week."""
-        people = self.people
-        if self._has_begun(self.scenario.new_cause_from):
-            return np.asarray(-5.6 + 1.1 * people.connection + 1.6 * (people.plan == "Premium"))
-        is_new = self.week - people.joined_week < 13
-        return np.asarray(
-            -5.5
-            - 1.3 * self._interest
-            - 0.65 * people.appetite
-            + 0.75 * np.minimum(self._tickets.sum(0), 3)
-            + 1.5 * np.minimum(self._failed_payments.sum(0), 2)
-            - 1.3 * (people.contract == "Annual")
-            + is_new * np.where(people.channel == "Promotion", 1.3, 0.4)
-            + 0.3 * (people.plan == "Premium")
-            + 0.3 * (people.region == "West")
-            - 0.1 * winter(self.scenario, self.week)
-        )
-
-
-def _pushed(weeks: Array, newest: Array) -> Array:
-    return np.vstack([newest, weeks[:-1]])
+    def _rows(self, chosen: Array, **columns: Array | pa.Array) -> pa.Table:
+        return pa.table({"customer_id": self.people.ids, **columns}).filter(chosen)

@@ -14,6 +14,7 @@ MODELS = {
     "focal": "Focal LightGBM",
     "logistic": "Logistic baseline",
 }
+_PARTS = {"value": "Value at stake", "uplift": "The effect of a contact"}
 _SHOWN_ELSEWHERE = {
     "data",
     "rows",
@@ -27,6 +28,8 @@ _SHOWN_ELSEWHERE = {
     "features",
     "unhelpful",
     "season",
+    "labels",
+    *_PARTS,
 }
 
 
@@ -59,6 +62,11 @@ def card_markdown(card: Mapping[str, Any]) -> str:
         "\n## Held-out figures\n",
         f"{card['validation']} Intervals are 95%.\n",
         _table(["Metric", *MODELS.values()], figures),
+        *(
+            f"\n## {title}\n\n{_text(card[part]['summary'])}"
+            for part, title in _PARTS.items()
+            if part in card
+        ),
         "\n## Columns used\n",
         _table(["Column", "Importance", "Meaning"][: 2 + bool(meanings)], used),
         *([f"\nThese grow or shrink with time alone, which is not drift: {ageing}."] if ageing else []),

@@ -5,8 +5,8 @@ import pytest
 
 from churn_jobs.project import Project
 from churn_jobs.warehouse.connection import Warehouse
-from tests.support.demos import played_demo
 from tests.support.projects import copy_of
+from tests.support.weekly import played_weeks
 
 
 @pytest.fixture
@@ -28,10 +28,10 @@ def core_project(template, spark, core_url, tmp_path):
 
 @pytest.fixture(scope="session")
 def played(spark, tmp_path_factory):
-    return played_demo(tmp_path_factory.mktemp("demo"), weeks=5)
+    return played_weeks(tmp_path_factory.mktemp("weekly"), weeks=5)
 
 
 @pytest.fixture
-def demo(played, tmp_path):
-    """The demo's project after six weekly nights, the last of them on `demos.END`."""
-    return Project.open(shutil.copytree(played.folder, tmp_path / "demo"))
+def weekly(played, tmp_path):
+    """A project on weekly snapshots, after six weekly nights, the last of them on `weekly.END`."""
+    return Project.open(shutil.copytree(played.folder, tmp_path / "weekly"))

@@ -9,8 +9,8 @@ import pytest
 
 from churn_jobs.project import Project
 from tests.support.commands import churn
-from tests.support.demos import BEHAVIOUR, END, change_last_snapshot, weeks_ago
 from tests.support.projects import current_scores, execute, put_tonight, read, tonight
+from tests.support.weekly import BEHAVIOUR, END, change_last_snapshot, weeks_ago
 
 pytestmark = pytest.mark.slow
 
@@ -59,47 +59,47 @@ def without_nights(project):
 
 
 @pytest.mark.parametrize("breakage", BREAKAGES)
-def test_a_night_that_breaks_with_those_before_it_is_refused(demo, breakage):
-    (check, change), before = BREAKAGES[breakage], current_scores(demo)
-    change_last_snapshot(demo, change)
-    assert f"[{check}]" in churn(demo.folder, "score", "--date", END, status=3)
-    assert current_scores(demo).equals(before)
+def test_a_night_that_breaks_with_those_before_it_is_refused(weekly, breakage):
+    (check, change), before = BREAKAGES[breakage], current_scores(weekly)
+    change_last_snapshot(weekly, change)
+    assert f"[{check}]" in churn(weekly.folder, "score", "--date", END, status=3)
+    assert current_scores(weekly).equals(before)
 
 
-def test_it_can_be_accepted_and_does_not_become_usual(demo):
+def test_it_can_be_accepted_and_does_not_become_usual(weekly):
     later = END + dt.timedelta(7)
-    change_last_snapshot(demo, lambda rows: rows.assign(customer_id="X" + rows.customer_id))
-    churn(demo.folder, "validate", "--date", END, status=3)
-    churn(demo.folder, "checks", "accept", "same_customers", "--reason", "New CRM", "--until", END)
-    assert "[same_customers, accepted]" in churn(demo.folder, "score", "--date", END)
+    change_last_snapshot(weekly, lambda rows: rows.assign(customer_id="X" + rows.customer_id))
+    churn(weekly.folder, "validate", "--date", END, status=3)
+    churn(weekly.folder, "checks", "accept", "same_customers", "--reason", "New CRM", "--until", END)
+    assert "[same_customers, accepted]" in churn(weekly.folder, "score", "--date", END)
 
-    change_last_snapshot(demo, lambda rows: rows.assign(snapshot_date=str(later)))
-    assert "[same_customers]" in churn(demo.folder, "validate", "--date", later, status=3)
+    change_last_snapshot(weekly, lambda rows: rows.assign(snapshot_date=str(later)))
+    assert "[same_customers]" in churn(weekly.folder, "validate", "--date", later, status=3)
 
 
 @pytest.mark.parametrize(
     "breakage", ["ids shuffled", "all ids new", "hours divided by 4", "a quarter of the rows old"]
 )
-def test_before_any_night_the_history_is_what_counts(demo, breakage):
-    without_nights(demo)
-    churn(demo.folder, "validate", "--date", END)
+def test_before_any_night_the_history_is_what_counts(weekly, breakage):
+    without_nights(weekly)
+    churn(weekly.folder, "validate", "--date", END)
     check, change = BREAKAGES[breakage]
-    change_last_snapshot(demo, change)
-    assert f"[{check}]" in churn(demo.folder, "validate", "--date", END, status=3)
+    change_last_snapshot(weekly, change)
+    assert f"[{check}]" in churn(weekly.folder, "validate", "--date", END, status=3)
 
 
-def test_a_very_different_new_champion_passes_and_a_broken_night_still_does_not(demo):
+def test_a_very_different_new_champion_passes_and_a_broken_night_still_does_not(weekly):
     excluded = json.dumps(["annual_value", "do_not_contact", *BEHAVIOUR])
-    churn(demo.folder, "retrain", "--as-of", weeks_ago(5), env={"CHURN_DATA__EXCLUDE": excluded})
-    churn(demo.folder, "models", "promote", 2)
-    churn(demo.folder, "validate", "--date", END)
+    churn(weekly.folder, "retrain", "--as-of", weeks_ago(5), env={"CHURN_DATA__EXCLUDE": excluded})
+    churn(weekly.folder, "models", "promote", 2)
+    churn(weekly.folder, "validate", "--date", END)
 
     change_last_snapshot(
-        demo, lambda rows: rows.drop(columns=BEHAVIOUR)
+        weekly, lambda rows: rows.drop(columns=BEHAVIOUR)
     )  # the earlier model cannot score these
-    churn(demo.folder, "validate", "--date", END)
-    change_last_snapshot(demo, BREAKAGES["ids shuffled"][1])
-    assert "[score_correlation]" in churn(demo.folder, "validate", "--date", END, status=3)
+    churn(weekly.folder, "validate", "--date", END)
+    change_last_snapshot(weekly, BREAKAGES["ids shuffled"][1])
+    assert "[score_correlation]" in churn(weekly.folder, "validate", "--date", END, status=3)
 
 
 def test_a_champion_that_was_retrained_on_recoded_data_passes(project):
@@ -112,20 +112,20 @@ def test_a_champion_that_was_retrained_on_recoded_data_passes(project):
     assert "by model 2" in churn(project.folder, "score", "--date", "2026-01-02")
 
 
-def test_a_fault_does_not_pass_by_waiting(demo):
+def test_a_fault_does_not_pass_by_waiting(weekly):
     for day in (END + dt.timedelta(7), END + dt.timedelta(70)):
         change_last_snapshot(
-            demo, lambda rows, day=day: zeroed(rows, rows.region == "West").assign(snapshot_date=str(day))
+            weekly, lambda rows, day=day: zeroed(rows, rows.region == "West").assign(snapshot_date=str(day))
         )
-        assert "[score_jumps]" in churn(demo.folder, "score", "--date", day, status=3)
+        assert "[score_jumps]" in churn(weekly.folder, "score", "--date", day, status=3)
 
 
-def test_a_long_gap_is_allowed_more_change(demo):
+def test_a_long_gap_is_allowed_more_change(weekly):
     for weeks in range(5):
-        churn(demo.folder, "unpublish", weeks_ago(weeks), "--yes")
-    churn(demo.folder, "validate", "--date", END)
-    churn(demo.folder, "score", "--from", weeks_ago(40), "--to", weeks_ago(10), "--every", 210)
-    assert len(read(demo, "SELECT * FROM churn_published")) == 3
+        churn(weekly.folder, "unpublish", weeks_ago(weeks), "--yes")
+    churn(weekly.folder, "validate", "--date", END)
+    churn(weekly.folder, "score", "--from", weeks_ago(40), "--to", weeks_ago(10), "--every", 210)
+    assert len(read(weekly, "SELECT * FROM churn_published")) == 3
 
 
 def test_an_undated_table_is_compared_too(project):

@@ -9,8 +9,8 @@ from churn_jobs.project import Project
 from churn_jobs.retrain import retrain
 from churn_models import train
 from tests.support.commands import churn
-from tests.support.demos import BEHAVIOUR, END, weeks_ago
 from tests.support.projects import execute, put_table, read, reconfigure, subscribers
+from tests.support.weekly import BEHAVIOUR, END, weeks_ago
 
 pytestmark = pytest.mark.slow
 
@@ -29,23 +29,21 @@ def other_customers(rows=1500):
     return subscribers(rows, seed=5).assign(id=lambda frame: "x" + frame.id)
 
 
-def test_on_the_same_dates_a_worse_model_loses_and_a_better_one_wins(demo):
+def test_on_the_same_dates_a_worse_model_loses_and_a_better_one_wins(weekly):
     same_dates = ("retrain", "--as-of", weeks_ago(5))
     weakened = {"CHURN_DATA__EXCLUDE": json.dumps(["annual_value", "do_not_contact", *BEHAVIOUR])}
-    assert "It is worse than version 1" in churn(demo.folder, *same_dates, env=weakened)
-    churn(demo.folder, "models", "promote", 2)
-    assert "It is not worse than version 2 (AUC +" in churn(demo.folder, *same_dates)
-    assert statuses(demo) == ["retired", "retired", "champion"]
+    assert "It is worse than version 1" in churn(weekly.folder, *same_dates, env=weakened)
+    churn(weekly.folder, "models", "promote", 2)
+    assert "It is not worse than version 2 (AUC +" in churn(weekly.folder, *same_dates)
+    assert statuses(weekly) == ["retired", "retired", "champion"]
 
-    kept = read(demo, "SELECT DISTINCT model_version FROM churn_training_rows ORDER BY 1").model_version
+    kept = read(weekly, "SELECT DISTINCT model_version FROM churn_training_rows ORDER BY 1").model_version
     assert kept.tolist() == [2, 3]
 
 
-def test_a_history_that_was_damaged_is_not_held_against_the_champion(demo):
-    execute(
-        demo, f"UPDATE demo_subscribers SET {', '.join(f'{name} = rowid * 7919 % 9' for name in BEHAVIOUR)}"
-    )
-    assert "It is worse than version 1" in churn(demo.folder, "retrain", "--as-of", END)
+def test_a_history_that_was_damaged_is_not_held_against_the_champion(weekly):
+    execute(weekly, f"UPDATE subscribers SET {', '.join(f'{name} = rowid * 7919 % 9' for name in BEHAVIOUR)}")
+    assert "It is worse than version 1" in churn(weekly.folder, "retrain", "--as-of", END)
 
 
 def test_with_new_ids_the_champion_scores_the_new_customers(project):

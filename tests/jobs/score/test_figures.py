@@ -6,14 +6,13 @@ import pyarrow as pa
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from churn_jobs.demo.scenario import Scenario
-from churn_jobs.demo.simulation import Simulation
 from churn_jobs.project import Project
 from churn_jobs.retrain import retrain
 from churn_jobs.retrain.history import read_history
 from tests.support.commands import churn
-from tests.support.demos import END, played_demo, weeks_ago
 from tests.support.projects import put_table, read, write_project
+from tests.support.subscribers import Scenario, Simulation
+from tests.support.weekly import END, played_weeks, weeks_ago
 
 pytestmark = pytest.mark.slow
 
@@ -39,11 +38,11 @@ def test_customers_who_were_trained_on_are_scored_without_their_own_label(spark,
     np.testing.assert_allclose(current.churn_probability, stored.held_out_probability, atol=1e-5)
 
 
-def test_a_backfill_of_trained_dates_is_scored_without_their_labels(demo):
-    day = read(demo, "SELECT trained_through FROM churn_models").trained_through[0]
-    churn(demo.folder, "score", "--from", day, "--to", day)
+def test_a_backfill_of_trained_dates_is_scored_without_their_labels(weekly):
+    day = read(weekly, "SELECT trained_through FROM churn_models").trained_through[0]
+    churn(weekly.folder, "score", "--from", day, "--to", day)
     both = read(
-        demo,
+        weekly,
         "SELECT * FROM churn_scores JOIN churn_training_rows USING (customer_id) "
         f"WHERE score_date = '{day}' AND row_date = score_date",
     )
@@ -62,9 +61,9 @@ def test_the_default_list_is_selective_when_churn_is_common_and_the_model_weak(s
     assert current.retention_flag.tolist() == [1] * 100 + [0] * 400
 
 
-def test_risk_and_being_worth_a_contact_are_two_things(demo):
-    churn(demo.folder, "score", "--date", END, env={"CHURN_RETENTION__OFFER_COST": "40"})
-    current = read(demo, "SELECT * FROM churn_current")
+def test_risk_and_being_worth_a_contact_are_two_things(weekly):
+    churn(weekly.folder, "score", "--date", END, env={"CHURN_RETENTION__OFFER_COST": "40"})
+    current = read(weekly, "SELECT * FROM churn_current")
     at_risk = current[current.risk_tier.isin(["high", "critical"])]
     assert at_risk.reason_1.notna().all() and at_risk.status.notna().all()
     np.testing.assert_allclose(
@@ -74,14 +73,14 @@ def test_risk_and_being_worth_a_contact_are_two_things(demo):
     riskiest = (
         at_risk.query("contactable == 1 and expected_profit <= 0").nlargest(1, "churn_probability").iloc[0]
     )
-    explained = churn(demo.folder, "explain", riskiest.customer_id, "--nights", 1)
-    assert "unprofitable" in explained and riskiest.reason_1 in explained
+    explained = churn(weekly.folder, "explain", riskiest.customer_id, "--nights", 1)
+    assert "unprofitable" in explained and (riskiest.why_1 or riskiest.reason_1) in explained
 
 
 @pytest.mark.parametrize("effect", [0, 0.8])
 def test_contacts_with_no_control_group_neither_blame_nor_blunt_the_model(spark, tmp_path, effect):
     retention = {"control_share": 0, "max_contacts": 300, "offer_cost": 2}
-    played_demo(tmp_path, weeks=24, scenario=Scenario(end=END, campaign_effect=effect), retention=retention)
+    played_weeks(tmp_path, weeks=24, scenario=Scenario(end=END, campaign_effect=effect), retention=retention)
     project = Project.open(tmp_path)
 
     night = read(project, "SELECT * FROM churn_performance WHERE model = 'blend' ORDER BY score_date").iloc[0]

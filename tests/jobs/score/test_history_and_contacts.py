@@ -5,8 +5,8 @@ import datetime as dt
 import pytest
 
 from tests.support.commands import churn
-from tests.support.demos import END, change_last_snapshot, weeks_ago
 from tests.support.projects import execute, put_tonight, read, reconfigure, tonight
+from tests.support.weekly import END, change_last_snapshot, weeks_ago
 
 pytestmark = pytest.mark.slow
 
@@ -27,16 +27,18 @@ def score_next_week(project):
     churn(project.folder, "score", "--date", NEXT)
 
 
-def test_todays_data_cannot_replace_a_past_date(demo):
+def test_todays_data_cannot_replace_a_past_date(weekly):
     def past():
         return [
-            read(demo, f"SELECT * FROM {table}").to_csv()
+            read(weekly, f"SELECT * FROM {table}").to_csv()
             for table in ("churn_published", "churn_performance")
         ]
 
     before = past()
-    change_last_snapshot(demo, lambda rows: rows.drop(columns="snapshot_date"))
-    assert "to use :score_date" in churn(demo.folder, "score", "--date", weeks_ago(5), "--replace", status=2)
+    change_last_snapshot(weekly, lambda rows: rows.drop(columns="snapshot_date"))
+    assert "to use :score_date" in churn(
+        weekly.folder, "score", "--date", weeks_ago(5), "--replace", status=2
+    )
     assert past() == before
 
 
@@ -49,11 +51,11 @@ def test_nor_the_latest_date_once_it_is_old(project):
     )
 
 
-def test_a_past_date_that_is_replaced_keeps_realised_figures(demo):
+def test_a_past_date_that_is_replaced_keeps_realised_figures(weekly):
     realised = "SELECT score_date, model, auc FROM churn_performance ORDER BY 1, 2"
-    before = read(demo, realised)
-    churn(demo.folder, "score", "--date", weeks_ago(5), "--replace")
-    assert len(before) and read(demo, realised).round(6).equals(before.round(6))
+    before = read(weekly, realised)
+    churn(weekly.folder, "score", "--date", weeks_ago(5), "--replace")
+    assert len(before) and read(weekly, realised).round(6).equals(before.round(6))
 
 
 def test_data_newer_than_the_score_date_is_not_fresh(project):
@@ -68,37 +70,35 @@ def test_data_newer_than_the_score_date_is_not_fresh(project):
     churn(project.folder, "score", "--date", "2026-01-01")
 
 
-def test_a_list_that_changes_keeps_the_cooldowns_and_the_campaign_of_the_first(demo):
-    first, entered = having(demo, END, "flagged", "control"), entrants(demo)
-    churn(demo.folder, "score", "--date", END)
-    assert having(demo, END, "flagged", "control") == first and entrants(demo) == entered
+def test_a_list_that_changes_keeps_the_cooldowns_and_the_campaign_of_the_first(weekly):
+    first, entered = having(weekly, END, "flagged", "control"), entrants(weekly)
+    churn(weekly.folder, "score", "--date", END)
+    assert having(weekly, END, "flagged", "control") == first and entrants(weekly) == entered
 
     gone = sorted(first & entered)[:30]
     ids = ", ".join(map(repr, gone))
     execute(
-        demo,
-        f"UPDATE demo_subscribers SET annual_value = 1 WHERE snapshot_date = '{END}' AND customer_id IN ({ids})",
+        weekly,
+        f"UPDATE subscribers SET annual_value = 1 WHERE snapshot_date = '{END}' AND customer_id IN ({ids})",
     )
-    assert "of this date's earlier list are no longer on it" in churn(demo.folder, "score", "--date", END)
-    second = having(demo, END, "flagged", "control")
-    assert not second & set(gone) and entrants(demo) >= entered
-    assert "earlier list" not in churn(demo.folder, "score", "--date", END)
-    assert having(demo, END, "flagged", "control") == second
+    assert "of this date's earlier list are no longer on it" in churn(weekly.folder, "score", "--date", END)
+    second = having(weekly, END, "flagged", "control")
+    assert not second & set(gone) and entrants(weekly) >= entered
+    assert "earlier list" not in churn(weekly.folder, "score", "--date", END)
+    assert having(weekly, END, "flagged", "control") == second
 
-    execute(
-        demo, f"UPDATE demo_subscribers SET annual_value = 12 * monthly_fee WHERE snapshot_date = '{END}'"
-    )
-    score_next_week(demo)
-    assert having(demo, NEXT, "cooldown") >= first | second
+    execute(weekly, f"UPDATE subscribers SET annual_value = 12 * monthly_fee WHERE snapshot_date = '{END}'")
+    score_next_week(weekly)
+    assert having(weekly, NEXT, "cooldown") >= first | second
 
 
-def test_a_withdrawn_date_keeps_its_contacts_unless_there_were_none(demo):
-    first, entered = having(demo, END, "flagged", "control"), entrants(demo)
-    churn(demo.folder, "unpublish", END, "--yes")
-    assert entrants(demo) == entered
-    score_next_week(demo)
-    assert having(demo, NEXT, "cooldown") >= first
+def test_a_withdrawn_date_keeps_its_contacts_unless_there_were_none(weekly):
+    first, entered = having(weekly, END, "flagged", "control"), entrants(weekly)
+    churn(weekly.folder, "unpublish", END, "--yes")
+    assert entrants(weekly) == entered
+    score_next_week(weekly)
+    assert having(weekly, NEXT, "cooldown") >= first
 
-    churn(demo.folder, "unpublish", NEXT, "--yes", "--uncontacted")
-    assert read(demo, f"SELECT * FROM churn_campaign WHERE entered_on = '{NEXT}'").empty
-    assert read(demo, f"SELECT * FROM churn_replaced_flags WHERE flagged_on = '{NEXT}'").empty
+    churn(weekly.folder, "unpublish", NEXT, "--yes", "--uncontacted")
+    assert read(weekly, f"SELECT * FROM churn_campaign WHERE entered_on = '{NEXT}'").empty
+    assert read(weekly, f"SELECT * FROM churn_replaced_flags WHERE flagged_on = '{NEXT}'").empty

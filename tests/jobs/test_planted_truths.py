@@ -8,13 +8,12 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from churn_jobs.demo.playback import Playback
-from churn_jobs.demo.scenario import Scenario
-from churn_jobs.demo.simulation import Simulation
 from churn_jobs.project import Project
 from churn_jobs.retrain import retrain
 from churn_jobs.score import score
 from tests.support.projects import bundle_of, read
+from tests.support.subscribers import Scenario, Simulation
+from tests.support.weekly import Playback
 
 SCENARIO = Scenario(end=dt.date(2026, 6, 1), customers=5000)
 START = SCENARIO.end - dt.timedelta(weeks=52)

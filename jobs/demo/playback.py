@@ -113,7 +113,7 @@ def _open(folder: Path) -> Project:
 def _settings(customers: int) -> dict[str, dict[str, Any]]:
     return {
         "data": {"keep": ["sessions_buffering_minutes_last"]},
-        "model": {"trials": 1, "epochs": 4, "max_training_rows": 30_000},
+        "model": {"trials": 0, "epochs": 2, "resampling": "none", "max_training_rows": 25_000},
         "retention": {
             "customer_value": "current_amount",
             "currency": "$",

@@ -55,7 +55,7 @@ def check_night(project: Project, snapshot: Snapshot, feeds: Mapping[str, Feed])
     rows, bad_rows = snapshot.rows or None, snapshot.rows_rejected - snapshot.rows_forgotten
     # When repeats alone stop the run, they are named once, by their own check.
     repeats_are_named = snapshot.repeated_rows > settings.checks.max_rejected_share * snapshot.rows
-    needs_values = settings.retention.by_profit and not settings.retention.estimates_value
+    needs_values = settings.retention.by_profit and not settings.estimates_value
     figures = {
         **settings.checks.model_dump(),
         **_date_figures(project, snapshot, feeds),

@@ -85,7 +85,7 @@ def _reasons(flag: "Flag") -> str:
 
 
 def show_retrained(retrained: "Retrained") -> None:
-    from ..monitoring.model_card import MODELS, campaign_notes, interval
+    from ..monitoring.model_card import MODELS, campaign_notes, describe_rule, interval
 
     card = retrained.card
     say(f"Trained version {retrained.version} on {card['rows']:,} rows and {len(card['columns'])} columns.")
@@ -115,6 +115,8 @@ def show_retrained(retrained: "Retrained") -> None:
             for model, title in MODELS.items()
         ],
     )
+    if rule := card.get("rule"):
+        say(describe_rule(rule))
     for part in ("value", "uplift"):
         if part in card:
             say(card[part]["summary"])

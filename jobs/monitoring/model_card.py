@@ -29,6 +29,7 @@ _SHOWN_ELSEWHERE = {
     "unhelpful",
     "season",
     "labels",
+    "rule",
     *_PARTS,
 }
 
@@ -62,6 +63,7 @@ def card_markdown(card: Mapping[str, Any]) -> str:
         "\n## Held-out figures\n",
         f"{card['validation']} Intervals are 95%.\n",
         _table(["Metric", *MODELS.values()], figures),
+        *([f"\n{_text(describe_rule(card['rule']))}"] if card.get("rule") else []),
         *(
             f"\n## {title}\n\n{_text(card[part]['summary'])}"
             for part, title in _PARTS.items()
@@ -76,6 +78,11 @@ def card_markdown(card: Mapping[str, Any]) -> str:
         *(f"    {line}" for line in json.dumps(settings, indent=2).splitlines()),
     ]
     return "\n".join(lines) + "\n"
+
+
+def describe_rule(rule: Mapping[str, Any]) -> str:
+    auc = interval(rule["metrics"]["auc"])
+    return f"The best one-column rule has AUC {auc}: {rule['column']}, {rule['order']}."
 
 
 def campaign_notes(data: Mapping[str, Any]) -> list[str]:

@@ -6,7 +6,7 @@ from importlib.resources import files
 from churn_models.uplift.model import UpliftModel
 
 from ..errors import UsageError
-from ..settings import RetentionSettings
+from ..settings import RetentionSettings, Settings
 from ..snapshot.scratch import Relation
 from ..spark.offer import Offer
 from ..store.nights import Nights
@@ -14,16 +14,17 @@ from ..store.nights import Nights
 DEFAULT_LIST_SHARE = 0.2  # a threshold alone flags nearly everyone when churn is common or the model is weak
 
 
-def offer_of(settings: RetentionSettings, uplift: UpliftModel | None) -> Offer:
+def offer_of(settings: Settings, uplift: UpliftModel | None) -> Offer:
     """An effect that an experiment has shown takes the place of the assumed one."""
-    if settings.by_profit and not (settings.acceptance_rate or uplift):
+    retention = settings.retention
+    if retention.by_profit and not (retention.acceptance_rate or uplift):
         raise UsageError(
             "The model has learned no effect of a contact, so ranking by profit needs retention.acceptance_rate."
         )
     return Offer(
-        cost=settings.offer_cost,
-        acceptance_rate=(uplift.saved_share if uplift else None) or settings.acceptance_rate or 0,
-        has_value=settings.customer_value is not None or settings.estimates_value,
+        cost=retention.offer_cost,
+        acceptance_rate=(uplift.saved_share if uplift else None) or retention.acceptance_rate or 0,
+        has_value=settings.has_value,
         by_effect=bool(uplift and uplift.beats_risk),
     )
 

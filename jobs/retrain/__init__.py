@@ -57,7 +57,7 @@ def retrain(
         keep=settings.data.keep,
     )
     with alerting(settings, "retrain"):
-        _prepare_tables(project, as_of)
+        prepare_tables(project, as_of)
         runs, registry, sql = project.store.runs, project.store.registry, project.queries["training"].text
         with runs.lock("retrain") as lock, runs.record(lock, "retrain", as_of, sql=sql) as run:
             last_event, champion = registry.last_event(), registry.champion()
@@ -103,11 +103,11 @@ def retrain(
     return Retrained(model.model_version, model.status, model.verdict, result.bundle.card, folder)
 
 
-def _prepare_tables(project: Project, as_of: dt.date) -> None:
+def prepare_tables(project: Project, as_of: dt.date) -> None:
     """Our tables take the type of the source's id, which is fixed once a model is registered."""
     data, query, database = project.settings.data, project.queries.id_query(), None
     with suppress(NoTables):
-        database = open_tables(project.warehouse, project.settings.name)
+        database = open_tables(project.store_warehouse, project.settings.name)
         if database.first(Model):
             return
     with closing(project.warehouse.stream(query, id_column=data.id, as_of=as_of)) as batches:
@@ -119,7 +119,7 @@ def _prepare_tables(project: Project, as_of: dt.date) -> None:
     if database and not same_type(id_type, database.id_type):
         drop_tables(database)  # they hold nothing but failed attempts
         vars(project).pop("store", None)
-    create_tables(project.warehouse, project.settings.name, id_type)
+    create_tables(project.store_warehouse, project.settings.name, id_type)
 
 
 def _save(project: Project, run_id: str, history: History, bundle: Bundle) -> Model:

@@ -17,15 +17,19 @@ from ..project import Project
 from ..retention.campaign import control_salt
 from ..retention.cooldown import cooling_down
 from ..retention.policy import budget_spent, decide
+from ..snapshot.extract import Snapshot
 from ..snapshot.loaded_model import LoadedModel
-from ..snapshot.scratch import open_scratch
+from ..snapshot.scratch import Relation, open_scratch
 from ..snapshot.staging import staging_folder
+from ..spark.offer import Offer
 from ..spark.scoring import warm_up
 from ..spark.session import Spark
 from ..store.runs import OpenRun
 from .inspection import Inspection
 from .publishing import count_withdrawn, is_due, publish, refuse_other_data_for_a_past_date
 from .scoring import score_histogram, score_snapshot, scoring_task
+
+Observer = Callable[[Snapshot, Relation, Relation, Offer], None]  # the relations are the scores and decisions
 
 
 @dataclass(frozen=True)
@@ -52,11 +56,12 @@ def score(
     backfill: bool = False,
     if_missing: bool = False,
     model_version: int | None = None,
+    observer: Observer | None = None,
 ) -> Iterator[ScoredNight]:
     """Score each date in turn, under one lock, Spark session and model. Yields each night once it is published.
 
     The latest date is scored again, and an earlier one only with `replace`. A backfill, or `if_missing`,
-    skips the dates that are published.
+    skips the dates that are published. An `observer` is shown each night, and takes the place of monitoring.
     """
     with (
         alerting(project.settings, "score"),
@@ -79,13 +84,21 @@ def score(
                 if model is None:
                     model = LoadedModel.load(store.registry, record)
                     model.bundle.save(folder / "model")  # where the workers can read it
-                night = _score_night(project, run, model, date, spark, backfill=backfill)
-            _monitor(project, run, date, folder, backfill=backfill)
+                night = _score_night(project, run, model, date, spark, observer, backfill=backfill)
+            if not observer:
+                _monitor(project, run, date, folder, backfill=backfill)
             yield night
 
 
 def _score_night(
-    project: Project, run: OpenRun, model: LoadedModel, date: dt.date, spark: Spark, *, backfill: bool
+    project: Project,
+    run: OpenRun,
+    model: LoadedModel,
+    date: dt.date,
+    spark: Spark,
+    observer: Observer | None,
+    *,
+    backfill: bool,
 ) -> ScoredNight:
     settings, inspection = project.settings, Inspection(project, run, model, date, spark)
     with open_scratch(spark.folder) as scratch:
@@ -118,6 +131,8 @@ def _score_night(
             statuses = publish(
                 project, run, snapshot, scores, decisions, model.record, drift, changes, backfill=backfill
             )
+        if observer:
+            observer(snapshot, scores, decisions, task.offer)
 
     return ScoredNight(
         date=date,

@@ -23,10 +23,10 @@ from ..spark.worker import Task
 def scoring_task(snapshot: Snapshot, model: LoadedModel, model_folder: Path) -> Task:
     settings, attachments = snapshot.stager.settings, model.bundle.attachments
     retention, segments = settings.retention, range(len(settings.monitoring.segments))
-    offer = offer_of(retention, UpliftModel.of(attachments))
-    if retention.estimates_value and not ValueModel.of(attachments):
+    offer = offer_of(settings, UpliftModel.of(attachments))
+    if settings.estimates_value and not ValueModel.of(attachments):
         problem = (
-            f"Model {model.record.model_version} was trained without retention.value_days, so it gives no "
+            f"Model {model.record.model_version} was trained without data.value_days, so it gives no "
             "customer value. Run `churn retrain`."
         )
         if offer.must_pay:
@@ -38,9 +38,9 @@ def scoring_task(snapshot: Snapshot, model: LoadedModel, model_folder: Path) -> 
         model_folder=str(model_folder),
         features=[feature_name(position) for position in range(len(snapshot.stager.encoder.columns_))],
         passed_on=[*passed_on, *(f"segment{position}" for position in segments)],
-        estimates_value=retention.estimates_value,
+        estimates_value=settings.estimates_value,
         offer=offer,
-        reasons=ReasonOptions(retention.hidden_reasons, wording),
+        reasons=ReasonOptions(retention.hidden_reasons, wording, retention.currency),
     )
 
 

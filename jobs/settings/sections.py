@@ -28,6 +28,7 @@ class DataSettings(Section):
     positive: str = "true"
     date: str | None = None
     horizon_days: int | None = Field(None, gt=0, le=3660)
+    value_days: int | None = Field(None, gt=0, le=3660)
     treatment: str | None = None
     exclude: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()
@@ -63,7 +64,6 @@ class CheckSettings(Section):
 
 class RetentionSettings(Section):
     customer_value: Annotated[float | str | None, Field(union_mode="left_to_right")] = None
-    value_days: int | None = Field(None, gt=0, le=3660)
     offer_cost: float | None = Field(None, ge=0)
     acceptance_rate: float | None = Field(None, gt=0, le=1)
     max_contacts: int | None = Field(None, ge=0)
@@ -82,10 +82,6 @@ class RetentionSettings(Section):
     @property
     def by_profit(self) -> bool:
         return self.offer_cost is not None
-
-    @property
-    def estimates_value(self) -> bool:
-        return bool(self.value_days) and self.customer_value is None
 
     def period_start(self, date: dt.date) -> dt.date:
         """The first day of the period whose budget a date spends. Weeks start on Monday."""
@@ -188,6 +184,14 @@ class Settings(Section):
     reasons: dict[str, Wording] = Field(default_factory=dict)
 
     @property
+    def estimates_value(self) -> bool:
+        return bool(self.data.value_days) and self.retention.customer_value is None
+
+    @property
+    def has_value(self) -> bool:
+        return self.estimates_value or self.retention.customer_value is not None
+
+    @property
     def cancellations(self) -> str | None:
         return next((name for name, source in self.sources.items() if source.cancellations), None)
 
@@ -199,13 +203,12 @@ class Settings(Section):
     @model_validator(mode="after")
     def _profit_needs_a_value_a_cost_and_an_effect(self) -> Self:
         retention = self.retention
-        has_value = retention.customer_value is not None or retention.value_days
         has_effect = retention.acceptance_rate or self.data.treatment
         if (retention.by_profit or retention.acceptance_rate) and not (
-            retention.by_profit and has_value and has_effect
+            retention.by_profit and self.has_value and has_effect
         ):
             raise ValueError(
-                "retention: ranking by profit needs customer_value (or value_days), offer_cost and "
+                "retention: ranking by profit needs customer_value (or data.value_days), offer_cost and "
                 "acceptance_rate together"
             )
         return self

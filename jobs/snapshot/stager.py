@@ -43,6 +43,7 @@ def columns_named_by(settings: Settings) -> dict[str, str]:
     """The snapshot's columns that a setting asks for, each with that setting."""
     named = {
         "retention.hidden_reasons": settings.retention.hidden_reasons,
+        "[reasons]": list(settings.reasons),
         "monitoring.segments": settings.monitoring.segments,
         "retention.customer_value": [settings.retention.customer_value],
         "retention.do_not_contact": [settings.retention.do_not_contact],

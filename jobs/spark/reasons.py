@@ -14,6 +14,7 @@ from churn_models.bundle import REASONS, Bundle
 class ReasonOptions:
     hidden: tuple[str, ...]
     wording: Mapping[str, Mapping[str, str]]  # the user's, by column
+    currency: str = ""
 
 
 def reason_columns(

@@ -61,9 +61,7 @@ class Score(Record, table="churn_scores", keys=2, for_bi=True):
     focal_probability: float = holds("The focal LightGBM's calibrated probability.")
     risk_percentile: float = holds("Share of that date's customers at this risk or lower; 100 is riskiest.")
     risk_tier: str = holds("low, medium, high or critical, by cut-offs fixed per model version.", WORD)
-    customer_value: float | None = holds(
-        "retention.customer_value, or the estimate for retention.value_days."
-    )
+    customer_value: float | None = holds("retention.customer_value, or the estimate for data.value_days.")
     already_churned: bool = holds("The snapshot's label showed that the customer had left.")
     contactable: bool = holds("Neither already churned nor marked do-not-contact.")
     segments: str | None = holds("The values of monitoring.segments, as a JSON object.")

@@ -23,7 +23,7 @@ class NoTables(UsageError):
         super().__init__(message)
 
 
-def open_tables(warehouse: Warehouse, project_name: str) -> Database:
+def open_tables(warehouse: Warehouse, project_name: str, *, upgrade: bool = True) -> Database:
     with warehouse.engine.connect() as connection:
         exist = all(
             has_table(connection, warehouse.schema, name) for name in (VERSION_TABLE, Owner.table_name)
@@ -38,6 +38,11 @@ def open_tables(warehouse: Warehouse, project_name: str) -> Database:
         )
     database = Database(warehouse, owner.id_type)
     if owner.layout != _layout(database):
+        if not upgrade:
+            raise UsageError(
+                "The churn tables are from another release, and this command changes nothing in the warehouse. "
+                "Run `churn status` first, which upgrades them."
+            )
         _migrate(database, project_name)
     return database
 

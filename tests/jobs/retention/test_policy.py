@@ -13,7 +13,7 @@ import pytest
 
 from churn_jobs.retention.policy import decide, offer_of
 from churn_jobs.score import score
-from churn_jobs.settings import RetentionSettings
+from churn_jobs.settings import RetentionSettings, Settings
 from churn_jobs.snapshot.scratch import Scratch
 from tests.support.projects import put_table, put_tonight, read, reconfigure, tonight
 
@@ -29,7 +29,8 @@ DAYS = [dt.date(2026, 1, day) for day in range(1, 6)]
 
 def decided(*, cooling="", excluded="", salt="", spent=0, uplift=None, backfires="", **options):
     settings = RetentionSettings(**options)
-    offer, risk = replace(offer_of(settings, None), by_effect=bool(uplift)), CUSTOMERS.churn_probability
+    whole = Settings(name="test", data={"id": "id", "label": "left"}, retention=settings)
+    offer, risk = replace(offer_of(whole, None), by_effect=bool(uplift)), CUSTOMERS.churn_probability
     uplift = pd.Series(uplift or [np.nan] * 8, dtype=float)
     merit = offer.merit(risk, uplift, CUSTOMERS.customer_value)
     scored = CUSTOMERS.assign(

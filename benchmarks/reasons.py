@@ -1,9 +1,10 @@
-"""How well the reasons, which explain the trees, hold for the blend that is published.
+"""How well the reasons, which explain the trees, hold for the blend that is published, and what their sentences cost.
 
 python -m benchmarks.reasons DATA_FOLDER [--sets telecom bank]
 """
 
 import argparse
+import time
 from functools import partial
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from .datasets import SOURCES, load
 from .quality import bundle_folder, fit_ours, folds
 
 CUSTOMERS, ORDERS = 150, 200
+TIMED_BLOCKS, BLOCK_ROWS = 30, 10_000
 
 
 def blend_shapley(bundle: Bundle, row: np.ndarray, background: np.ndarray, seed: int) -> np.ndarray:
@@ -29,12 +31,22 @@ def blend_shapley(bundle: Bundle, row: np.ndarray, background: np.ndarray, seed:
     return np.take_along_axis(np.diff(logit(risks).reshape(ORDERS, -1)), turn, axis=1).mean(axis=0)
 
 
+def sentence_seconds(bundle: Bundle, matrix: np.ndarray) -> float:
+    """CPU time beyond the SHAP values, a block at a time as in a worker."""
+    block = matrix[np.arange(BLOCK_ROWS) % len(matrix)]
+    contributions, start = bundle.contributions(block), time.process_time()
+    for _ in range(TIMED_BLOCKS):
+        bundle.explainer().sentences(block, contributions)
+    return time.process_time() - start
+
+
 def agreement(folder: Path, name: str) -> list[str]:
     cell(f"quality/{name}-default-0", partial(fit_ours, folder, name, 0))
     bundle = Bundle.load(bundle_folder(name, 0), threads=1)
     frame, labels, _ = load(folder, name)
     matrix = bundle.encoder.transform(frame.iloc[folds(labels)[0][1]])
-    flagged = matrix[bundle.predict(matrix)["churn_probability"] >= bundle.threshold][:CUSTOMERS]
+    at_risk = matrix[bundle.predict(matrix)["churn_probability"] >= bundle.threshold]
+    flagged, seconds = at_risk[:CUSTOMERS], sentence_seconds(bundle, at_risk)
     reasons, _ = bundle.top_reasons(flagged)
     blend = np.array([blend_shapley(bundle, row, matrix, seed) for seed, row in enumerate(flagged)])
     leading = np.argsort(-blend, axis=1)[:, :3]
@@ -43,7 +55,7 @@ def agreement(folder: Path, name: str) -> list[str]:
         (reasons[:, :1] == leading).any(axis=1),
         (np.take_along_axis(blend, reasons, axis=1) > 0)[reasons >= 0],
     )
-    return [name, str(len(flagged)), *(f"{share.mean():.0%}" for share in shares)]
+    return [name, str(len(flagged)), *(f"{share.mean():.0%}" for share in shares), f"{seconds:.2f}"]
 
 
 def main() -> None:
@@ -57,6 +69,7 @@ def main() -> None:
         "first reason is the blend's first",
         "is in its top three",
         "reasons that raise it",
+        f"CPU seconds for the sentences of {TIMED_BLOCKS * BLOCK_ROWS:,}",
     ]
     print_table(
         "Reasons against the blend", header, [agreement(arguments.data, name) for name in arguments.sets]

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from .arrays import Floats, Integers
 from .calibration import Calibration
@@ -16,13 +17,14 @@ from .data.frames import Frame, normalise
 from .data.rows import EVERY_FOLD, NO_FOLD, folds_of
 from .errors import DataError
 from .members import Member, contributions_of, margins_of, members_from_dict, members_to_dict
+from .reasons.explainer import Explainer, UsersWording
+from .reasons.norms import Norms
+from .reasons.ranking import REASONS, largest, not_hidden
 from .season import Season
 from .storage import Folder, SavedFiles, is_plain_name, write_files
 
 __all__ = ["Bundle", "folds_of"]
 
-REASONS = 3
-LEAST_CONTRIBUTION = 1e-9  # anything smaller is rounding, not a reason
 OUTPUTS = {
     "blend": "churn_probability",
     "coattention": "coattention_probability",
@@ -46,6 +48,7 @@ class Bundle:
     threshold: float
     tier_cutoffs: dict[str, float]
     season: Season = field(default_factory=Season)
+    norms: Norms = field(default_factory=Norms)
     card: dict[str, Any] = field(default_factory=dict)
     attachments: dict[str, str] = field(default_factory=dict)
     threads: int | None = None
@@ -80,18 +83,10 @@ class Bundle:
         self, matrix: Floats, hidden: Iterable[str] = (), folds: Any = None
     ) -> tuple[Integers, Floats]:
         """Per row, the three columns that raise its risk most, and by how much; -1 and 0 where fewer do."""
-        names = {normalise(name) for name in hidden}
-        shown = np.array([normalise(name) not in names for name in self.encoder.names_])
+        shown = not_hidden(self.encoder.names_, hidden)
         columns, amounts = np.full((len(matrix), REASONS), -1), np.zeros((len(matrix), REASONS))
         for rows, values in contributions_of(self.members, matrix, self._checked_folds(matrix, folds)):
-            left = np.multiply(values, shown, order="C")
-            every_row = np.arange(len(left))
-            for place in range(REASONS):
-                best = left.argmax(axis=1)
-                raises = left[every_row, best] > LEAST_CONTRIBUTION
-                columns[rows, place] = np.where(raises, best, -1)
-                amounts[rows, place] = np.where(raises, left[every_row, best], 0)
-                left[every_row, best] = 0
+            columns[rows], amounts[rows] = largest(values, shown)
         return columns, amounts
 
     def reasons(
@@ -109,6 +104,33 @@ class Bundle:
             reasons[f"reason_{place}"] = texts
         return _indexed_like(frame, pd.DataFrame(reasons))
 
+    def sentences(
+        self,
+        frame: Frame,
+        date: Any = None,
+        hidden: Iterable[str] = (),
+        ids: Any = None,
+        *,
+        wording: UsersWording | None = None,
+        currency: str = "",
+    ) -> pd.DataFrame:
+        """Up to three reasons a row in plain words, such as "3 support tickets in 90 days (typical: 0)".
+
+        `wording` gives columns a label, a unit or a template: `{"tenure": {"unit": "months"}}`.
+        """
+        known = {*self.encoder.names_, *self.card.get("left_out", ()), *self.card.get("unhelpful", ())}
+        if unknown := [name for name in wording or {} if normalise(name) not in set(map(normalise, known))]:
+            raise DataError(f"There is wording for {unknown[0]!r}, but the model has no such column.")
+        explainer, matrix = self.explainer(hidden, wording, currency), self.encoder.transform(frame, date)
+        contributions = self.contributions(matrix, None if ids is None else folds_of(ids))
+        return _indexed_like(frame, pa.table(explainer.sentences(matrix, contributions)).to_pandas())
+
+    def explainer(
+        self, hidden: Iterable[str] = (), wording: UsersWording | None = None, currency: str = ""
+    ) -> Explainer:
+        """`sentences`, for rows whose matrix and contributions are at hand."""
+        return Explainer(self.encoder.columns_, self.norms, self.card, hidden, wording or {}, currency)
+
     def save(self, folder: Folder) -> None:
         """Write plain files to a local folder or an fsspec URI."""
         models = {member.file: member.content for member in self.members}
@@ -119,6 +141,7 @@ class Bundle:
             **members_to_dict(self.members),
             "calibration": asdict(self.calibration),
             "season": self.season.amplitudes,
+            "norms": self.norms.to_dict(),
             "threshold": self.threshold,
             "tier_cutoffs": self.tier_cutoffs,
         }
@@ -142,6 +165,7 @@ class Bundle:
             threshold=model["threshold"],
             tier_cutoffs=model["tier_cutoffs"],
             season=Season(tuple(model.get("season", ()))),
+            norms=Norms.from_dict(model.get("norms", {})),
             card=json.loads(files["card.json"]),
             attachments={name: content.decode() for name, content in files.items() if name not in own},
             threads=threads,

@@ -63,7 +63,7 @@ def attach_definitions(settings: Settings, choice: Choice, bundle: Bundle) -> No
     if not choice.offered:
         return
     features = {
-        name: Described(source=feature.source, description=feature.description, unit=feature.unit)
+        name: Described.model_validate(feature, from_attributes=True)
         for name in bundle.encoder.names_
         if (feature := choice.offered.get(name))
     }

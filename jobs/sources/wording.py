@@ -23,6 +23,11 @@ class Nouns:
     many: str  # support tickets
     one: str
     are_purchases: bool
+    may_be_lines: bool = False  # of an invoice, so that a count of rows is no count of purchases
+
+    @property
+    def counted(self) -> str:
+        return f"{self.one} lines" if self.may_be_lines else self.many
 
     @classmethod
     def of(cls, name: str, source: Source) -> Self:
@@ -33,8 +38,11 @@ class Nouns:
         if words.rpartition(" ")[2] in COUNTED:
             words = plural(words)
         elif not is_plural(words) and words.isascii():
-            kind = "subscriptions" if source.start else f"{words} events" if source.time else words
-            words = "purchases" if are_purchases else kind
+            if are_purchases:
+                return cls(
+                    "purchases", "purchase", True, may_be_lines="key" in map(source.types.get, source.columns)
+                )
+            words = "subscriptions" if source.start else f"{words} events" if source.time else words
         return cls(words, singular(words), are_purchases)
 
 

@@ -24,7 +24,7 @@ from .comparison import compare, training_rows
 from .experiment import attach_uplift
 from .features import attach_definitions, choose_features
 from .history import History, named_columns, read_history
-from .value import attach_value
+from .value import attach_value, require_amounts
 from .wording import attach_wording
 
 
@@ -57,6 +57,7 @@ def retrain(
         keep=settings.data.keep,
     )
     with alerting(settings, "retrain"):
+        require_amounts(project)
         prepare_tables(project, as_of)
         runs, registry, sql = project.store.runs, project.store.registry, project.queries["training"].text
         with runs.lock("retrain") as lock, runs.record(lock, "retrain", as_of, sql=sql) as run:

@@ -10,10 +10,10 @@ import tomli_w
 
 from ..errors import UsageError
 from ..settings import SETTINGS_FILE
-from ..sources.queries import QUERIES
+from ..sources.queries import OWN_QUERIES
 from .address import URL_VARIABLE
 
-PROJECT_FILES = (SETTINGS_FILE, *(f"sql/{name}.sql" for name in QUERIES))
+PROJECT_FILES = (SETTINGS_FILE, *(f"sql/{name}.sql" for name in OWN_QUERIES))
 _COMMENTS = {
     "name": "The project's name. It owns the churn_* tables in its schema, so keep it as it is.",
     "url": f"{URL_VARIABLE} overrides this, and is the place for a URL with a password.",
@@ -21,6 +21,7 @@ _COMMENTS = {
     "source": "The table under [sources] that says who is scored, and who churned.",
     "positive": "The label's value for a customer who churned. NULL means not known yet.",
     "horizon_days": "How many days ahead the label looks.",
+    "value_days": "A customer's value is their spend in this many days if they stay, less that if they churn.",
     "max_lag_days": "Scoring stops when the newest data is older than this. Measured from the table.",
 }
 _RETENTION_HINT = """
@@ -43,7 +44,7 @@ def render_queries(templates: str, **values: object) -> dict[str, str]:
     )
     return {
         f"sql/{name}.sql": environment.get_template(template).render(**values)
-        for name in QUERIES
+        for name in OWN_QUERIES
         if (template := f"{templates}/{name}.sql.j2") in environment.list_templates()
     }
 

@@ -14,7 +14,13 @@ from .survey import Survey
 
 DEFAULT_SILENCE_DAYS = 90
 DEFAULT_NOTICE_DAYS = 30
+YEAR, LONGEST_VALUE_DAYS = 365, 3660
 DATE, LABEL = "snapshot_date", "churned"
+
+
+def default_value_days(horizon: int, span: int) -> int:
+    """Whole horizons, within a year and a third of the history. At least two, to see who comes back."""
+    return min(horizon * max(min(YEAR, span // 3) // horizon, 2), LONGEST_VALUE_DAYS)
 
 
 def plan_unlabelled(warehouse: Warehouse, request: Request) -> Plan:
@@ -57,6 +63,12 @@ def plan_unlabelled(warehouse: Warehouse, request: Request) -> Plan:
             "Load more history, or give a shorter --horizon-days."
         )
     data = {"source": name, "id": source.id, "label": LABEL, "date": DATE, "horizon_days": horizon}
+    if source.amount and not source.refunds_are_activity:  # or most amounts are negative, and not spend
+        data["value_days"] = days = default_value_days(horizon, span)
+        notes.append(
+            f"A customer's value is the {source.amount} expected in {days} days if they stay, less that if they "
+            "churn (data.value_days)."
+        )
     sections = {"data": data, **lag_settings(feed.days)}
     sources = {name: as_toml_table(source)}
     features = catalog_of(

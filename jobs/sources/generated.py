@@ -115,6 +115,11 @@ class Builder:
         self.first_columns = self.first_columns[:1]
         return self._write(self._label())
 
+    def beside(self, step: Step, values: Mapping[str, Expr]) -> str:
+        """The customers and dates, with values from one step."""
+        self._steps.append(step)
+        return self._write(values)
+
     def _declared(self) -> dict[str, Feature]:
         return self.features(self.settings.sources, self.settings.data.horizon_days)
 

@@ -29,7 +29,7 @@ def population(sql: Statement, settings: Settings) -> Step:
     return step
 
 
-def _days(rows: Rows, name: str, comment: str, *conditions: Expr) -> Step:
+def days_with_rows(rows: Rows, name: str, comment: str, *conditions: Expr) -> Step:
     body, day = rows.select(*conditions).distinct(), rows.day(rows.source.time or "")
     return rows.sql.step(name, comment, Stage.SOURCES, body, customer=rows.customer, day_number=day)
 
@@ -37,7 +37,7 @@ def _days(rows: Rows, name: str, comment: str, *conditions: Expr) -> Step:
 def _active(rows: Rows, snapshots: Step, horizon: int) -> Step:
     conditions = [] if (is_activity := rows.is_activity()) is None else [is_activity]
     conditions += rows.sql.near_the_dates(rows.day(rows.source.time or ""), horizon, horizon)
-    activity = _days(
+    activity = days_with_rows(
         rows, "activity", f"The days on which each customer is active in {rows.name}.", *conditions
     )
     day, snapshot_day = activity["day_number"], snapshots["snapshot_day"]
@@ -83,7 +83,9 @@ def _subscribed(rows: Rows, snapshots: Step, horizon: int) -> Step:
 
 
 def _not_cancelled(rows: Rows, candidates: Step, horizon: int) -> Step:
-    cancelled = _days(rows, "cancellations", f"The days of each customer's cancellations, from {rows.name}.")
+    cancelled = days_with_rows(
+        rows, "cancellations", f"The days of each customer's cancellations, from {rows.name}."
+    )
     day, snapshot_day = cancelled["day_number"], candidates["snapshot_day"]
     joined = candidates.table.outerjoin(cancelled.table, cancelled["customer"] == candidates["customer"])
     has_left = sa.and_(day >= candidates["last_day"], day < snapshot_day)

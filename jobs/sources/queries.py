@@ -4,7 +4,7 @@ The generating modules are imported late, so that `churn status` starts quickly.
 """
 
 import datetime as dt
-from collections.abc import Callable, Collection, Generator, Mapping
+from collections.abc import Callable, Collection, Generator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -26,7 +26,8 @@ if TYPE_CHECKING:
     from .calendar import LabelReach
     from .timeline import Feature
 
-QUERIES = ("snapshot", "training", "freshness", "outcomes")
+OWN_QUERIES = ("snapshot", "training", "freshness", "outcomes")  # those that a user's file can replace
+QUERIES = (*OWN_QUERIES, "spend")
 
 
 @dataclass(frozen=True)
@@ -60,9 +61,13 @@ class Queries:
         return replace(self, settings=self.settings.model_copy(update={"data": data}))
 
     def has(self, name: str) -> bool:
+        if name == "spend":
+            return self.settings.estimates_value
         return self._path(name).exists() or self._is_generated(name)
 
     def __getitem__(self, name: str) -> Query:
+        if name == "spend":
+            return Generated("the spend query", "", lambda date: self.spend(self._training_dates(date)).text)
         if self._is_generated(name):
             return Generated(f"the {name} query", "", partial(self._generate, name, None))
         own = self._read(name)
@@ -94,6 +99,28 @@ class Queries:
         from .generated import some_ids
 
         return Query(f"the source {self.settings.data.source}", some_ids(self.warehouse, self.settings))
+
+    def spend(self, dates: Sequence[dt.date]) -> Query:
+        """What the training customers of these dates spent around them."""
+        from .spend import spend_sql
+
+        self.require_spend()
+        return Query("the spend query", spend_sql(self.warehouse, self.settings, dates), is_generated=True)
+
+    def require_spend(self) -> None:
+        name, otherwise = self.settings.data.source, "or set retention.customer_value in its place"
+        if not self.settings.data.value_days:
+            raise UsageError("There is no spend query, as data.value_days is not set.")
+        if not (name and self._is_generated("training")):
+            raise UsageError(
+                "data.value_days needs the amounts of data.source, but this project trains on its own "
+                f"sql/training.sql. Remove value_days, {otherwise}."
+            )
+        if not self.settings.sources[name].amount:
+            raise UsageError(
+                f"data.value_days needs amounts, and {name} has none. "
+                f"Name their column in sources.{name}.amount, {otherwise}."
+            )
 
     @property
     def looks_back(self) -> bool:
@@ -147,7 +174,7 @@ class Queries:
 
     def _is_generated(self, name: str) -> bool:
         has_inputs = self.settings.data.source or (name == "freshness" and self.sources_in_use())
-        return bool(has_inputs) and name in QUERIES and not self._path(name).exists()
+        return bool(has_inputs) and name in OWN_QUERIES and not self._path(name).exists()
 
     def _read(self, name: str) -> Query:
         try:
@@ -159,8 +186,14 @@ class Queries:
         except UnicodeDecodeError:
             raise UsageError(f"{self._path(name)} is not UTF-8. Save it as UTF-8.") from None
 
+    def _training_dates(self, as_of: dt.date) -> list[dt.date]:
+        from .calendar import training_dates
+
+        reach = self.label_reach(as_of)
+        return training_dates(reach, self.settings.data.horizon_days or 0) if reach else [as_of]
+
     def _generate(self, name: str, own: Query | None, date: dt.date) -> str:
-        from .calendar import freshness_sql, training_dates
+        from .calendar import freshness_sql
         from .generated import Builder
 
         if name == "freshness":
@@ -169,8 +202,7 @@ class Queries:
             dated = Query(own.name, own.render(self.warehouse.dialect, **_parameters(name, date)))
             builder = Builder.on_query(self.warehouse, self.settings, dated)
         else:
-            reach = self.label_reach(date) if name == "training" else None
-            dates = training_dates(reach, self.settings.data.horizon_days or 0) if reach else [date]
+            dates = self._training_dates(date) if name == "training" else [date]
             builder = Builder.on_dates(self.warehouse, self.settings, dates)
         if name == "snapshot":
             return builder.snapshot(self.model, self.wanted)

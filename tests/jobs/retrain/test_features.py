@@ -8,6 +8,7 @@ import pytest
 from churn_jobs.project import Project
 from churn_jobs.retrain.features import choose_features
 from churn_jobs.retrain.history import read_history
+from churn_jobs.retrain.value import value_columns
 from churn_jobs.store.schema import create_tables
 from tests.support.commands import churn
 from tests.support.projects_from_files import load_text, start_project
@@ -44,7 +45,9 @@ def test_features_that_do_not_help_are_dropped_unless_kept(offered):
     choice = choose_features(*offered)
     assert "refunded_90d" in choice.unhelpful
     assert "recency_days" in choice.history.features.column_names
-    assert choice.history.features.num_columns <= 40 < len(features)
+    chosen = set(choice.history.features.column_names)
+    assert "spend_decayed_270d" in chosen
+    assert len(chosen - set(value_columns(settings, features))) <= 40 < len(features)
 
     data = settings.data.model_copy(update={"keep": ("AGE", "refunded_90d")})
     kept = choose_features(settings.model_copy(update={"data": data}), features, history)

@@ -48,6 +48,7 @@ def test_a_model_keeps_its_features_when_the_sources_change(folder):
     churn(folder, "add", "complaints", "--id", "who", "--time", "at")
     settings = folder / "churn.toml"
     text = settings.read_text().replace('amount = "paid"\n', "")  # version 1 uses the amounts
+    text = text.replace("value_days =", "# value_days =")
     settings.write_text(text + '\n[monitoring]\nsegments = ["complaints_active_days_7d"]\n')
 
     output = churn(folder, "retrain", "--as-of", DAY, env=QUICK)

@@ -1,0 +1,71 @@
+"""Fits the value model to what customers went on to spend."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+
+from ..arrays import Floats, Mask
+from .curves import fit_curve
+from .inputs import FIRST_WEIGHTS, Kind, read_inputs
+from .model import Curve, Reader, ValueModel
+
+FEWEST_ROWS = 20  # to fit a curve on
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spending:
+    """A row for each customer and date. The window starts on that date, and the horizon is its first part."""
+
+    matrix: Floats
+    churned: Mask
+    weights: Floats
+    before: Floats  # in as many days as the window has. It is only compared with
+    in_horizon: Floats
+    after_horizon: Floats  # NaN until the window has passed
+
+    @property
+    def is_whole(self) -> Mask:
+        return ~np.isnan(self.after_horizon)
+
+    def take(self, chosen: Mask) -> Self:
+        return type(self)(**{field.name: getattr(self, field.name)[chosen] for field in fields(self)})
+
+
+def fit_value(
+    kind: Kind, positions: Mapping[str, int], rows: Spending, later_horizons: float
+) -> tuple[ValueModel, list[str]]:
+    """The model, and the simple rules that stand in where there are too few rows, in words.
+
+    `later_horizons` is the length of the rest of the window, in horizons. Each curve starts from one that
+    had more rows, so that a few churners say little more than how much of their spend they keep.
+    """
+    traits = read_inputs(kind, positions, rows.matrix).traits
+    deviations = np.where(np.ptp(traits, axis=1) > 0, traits.std(axis=1), 1)
+    reader = Reader(kind, dict(positions), traits.mean(axis=1).tolist(), deviations.tolist())
+    inputs, rules = reader(rows.matrix), list[str]()
+    first = Curve(_first_weights(kind, inputs.rates[-1]), [0.0] * len(traits))
+
+    def fit(start: Curve, chosen: Mask, spend: Floats) -> Curve:
+        start = start if all(start.weights) else first
+        return fit_curve(start, inputs.take(chosen), spend[chosen], rows.weights[chosen])
+
+    stayed, whole = ~rows.churned, rows.is_whole
+    early = fit(first, stayed, rows.in_horizon)
+    late, late_churning = early.times(later_horizons), early.times(0)
+    if (stayed & whole).sum() >= FEWEST_ROWS:
+        late = fit(early, stayed & whole, rows.after_horizon)
+    elif later_horizons:
+        rules.append("those who stay spend as in the horizon")
+    if (rows.churned & whole).sum() >= FEWEST_ROWS:
+        late_churning = fit(late, rows.churned & whole, rows.after_horizon)
+    elif later_horizons:
+        rules.append("churners do not come back")
+    early_churning = fit(early, rows.churned, rows.in_horizon)
+    return ValueModel(reader, [early, late], [early_churning, late_churning]), rules
+
+
+def _first_weights(kind: Kind, rates: Floats) -> list[float]:
+    typical, *own = FIRST_WEIGHTS[kind]
+    return [typical * (float(np.median(rates[rates > 0])) if rates.any() else 1), *own]

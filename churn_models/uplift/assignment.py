@@ -8,21 +8,15 @@ from sklearn.metrics import roc_auc_score
 
 from ..data.rows import FOLDS
 from ..errors import DataError
+from .boosting import TREES
 from .design import design_of, learn_terms
 from .experiment import Assignment
-from .learner import TREES
 from .qini import places
 
 MOST_ROWS = 200_000
 # Both must hold. With enough rows, a flaw too small to matter is many standard errors.
 LEAST_ERRORS, LEAST_AUC = 4.5, 0.52
 MOST_NAMED = 3
-_SETTINGS = TREES | {
-    "num_leaves": 6,
-    "learning_rate": 0.1,
-    "feature_fraction": 1,
-    "min_sum_hessian_in_leaf": 0,
-}
 
 
 def require_random(assignment: Assignment, names: Sequence[str], subject: str) -> None:
@@ -35,7 +29,7 @@ def require_random(assignment: Assignment, names: Sequence[str], subject: str) -
     for fold in range(FOLDS):
         others = np.flatnonzero(folds != fold)
         others = others[:: 1 + len(others) // MOST_ROWS]
-        booster = lgb.train(_SETTINGS, lgb.Dataset(design[others], surprise[others]), 30)
+        booster = lgb.train(TREES, lgb.Dataset(design[others], surprise[others]), 30)
         scores[folds == fold] = booster.predict(design[folds == fold], num_threads=1)
         np.add.at(gains, [term.column for term in terms], booster.feature_importance("gain"))
     ranks = 0.5 - places(scores, folds)

@@ -16,21 +16,13 @@ from ..data.frames import Frame
 from ..data.rows import hash_ids
 from ..errors import DataError
 from .assignment import require_random
+from .boosting import OF_CHURN
 from .design import design_of, learn_terms
 from .experiment import Assignment, Experiment, require_enough
 from .fitting import fit_uplift
-from .learner import TREES
 from .support import DAYS_OF_AGEING
 
-_RISK_TREES = TREES | {
-    "objective": "binary",
-    "boost_from_average": True,
-    "num_leaves": 8,
-    "learning_rate": 0.05,
-    "extra_trees": True,
-    "min_sum_hessian_in_leaf": 2,
-    "lambda_l2": 10,
-}
+RISK_TREES = 100
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -103,7 +95,7 @@ class UpliftEstimator(BaseEstimator):
         self.risk_models_ = []
         for own in (assignment.folds == fold for fold in np.unique(assignment.folds)):
             data = lgb.Dataset(design[~own], churned[~own])
-            self.risk_models_.append(lgb.train(_RISK_TREES | {"seed": self.random_state}, data, 150))
+            self.risk_models_.append(lgb.train(OF_CHURN | {"seed": self.random_state}, data, RISK_TREES))
             risk[own] = self.risk_models_[-1].predict(left_alone[own], num_threads=1)
         return risk
 

@@ -14,10 +14,11 @@ from .model import UpliftModel
 from .qini import SHARES, places, qini, qini_curve
 from .support import Support
 
-# Each fold's model learned from the other folds, so their errors are alike, and the plain error is too small.
-CROSS_FIT_WIDENING = 1.2
+# Each fold's model learned the other folds' noise, so a chance pattern counts twice: with no effect, a figure's
+# variance is twice the plain one. Of the lead over risk, only one of the two orders is learned from these rows.
+CROSS_FIT_VARIANCE, LEAD_VARIANCE = 2, 1.5
 LEAST_SLOPE, MOST_SLOPE = 0.05, 1.5
-HARMED_SHARES, HARM_ERRORS = (0.025, 0.05, 0.1, 0.2, 0.4, 0.7, 1), 3  # 3, as several shares are tried
+HARMED_SHARES, HARM_ERRORS = (0.025, 0.05, 0.1, 0.2, 0.4, 0.7, 1), 3.3  # many, as several shares are tried
 
 
 def fit_uplift(
@@ -36,7 +37,7 @@ def fit_uplift(
         held_out[own] = formula.uplift(design[own], experiment.risk[own])
 
     order, by_risk = places(held_out, folds), places(experiment.risk, folds)
-    area, lead = _widened(qini(experiment, order)), _widened(qini(experiment, order, by_risk))
+    area, lead = _widened(qini(experiment, order)), _widened(qini(experiment, order, by_risk), LEAD_VARIANCE)
     beats_risk = area.low > 0 and lead.low > 0
     average, slope = experiment.mean(experiment.effects), _calibration_slope(experiment, held_out)
     harmed_below = _harmed_below(experiment, held_out)
@@ -79,8 +80,8 @@ def fit_uplift(
     }
 
 
-def _widened(estimate: Estimate) -> Estimate:
-    return Estimate(estimate.value, CROSS_FIT_WIDENING * estimate.error)
+def _widened(estimate: Estimate, variance: float = CROSS_FIT_VARIANCE) -> Estimate:
+    return Estimate(estimate.value, variance**0.5 * estimate.error)
 
 
 def _calibration_slope(experiment: Experiment, predicted: Floats) -> Estimate:

@@ -22,12 +22,11 @@ class Formula:
     curve: Sequence[float]  # a polynomial, highest power first
     intercept: float
     coefficients: Sequence[float]
-    tree_weight: float
     trees: str  # in LightGBM's text format
 
     def uplift(self, design: Bins, risk: Floats) -> Floats:
         numbers = design.astype(np.float32)
-        inner = self.intercept + self.tree_weight * self._tables.margins(numbers)
+        inner = self.intercept + self._tables.margins(numbers)
         for term in np.flatnonzero(
             self.coefficients
         ).tolist():  # BLAS would round a row by its place in the block

@@ -18,7 +18,8 @@ from .support import Support
 # variance is twice the plain one. Of the lead over risk, only one of the two orders is learned from these rows.
 CROSS_FIT_VARIANCE, LEAD_VARIANCE = 2, 1.5
 LEAST_SLOPE, MOST_SLOPE = 0.05, 1.5
-HARMED_SHARES, HARM_ERRORS = (0.025, 0.05, 0.1, 0.2, 0.4, 0.7, 1), 3.3  # many, as several shares are tried
+HARMED_SHARES = np.arange(1, 41) / 40
+HARM_ERRORS = 3.4  # more than usual, as many shares are tried
 
 
 def fit_uplift(
@@ -92,14 +93,12 @@ def _calibration_slope(experiment: Experiment, predicted: Floats) -> Estimate:
 
 
 def _harmed_below(experiment: Experiment, predicted: Floats) -> float | None:
-    """The prediction at or below which contact most clearly raised churn, if it clearly did."""
+    """The prediction at or below which contact clearly raised churn, if there is one.
+
+    Of the groups that show it about as clearly, the smallest is taken: a larger one adds customers who do not care.
+    """
     cutoffs = np.unique(np.minimum(np.quantile(predicted, HARMED_SHARES), 0))
-    groups = {
-        float(cutoff): experiment.mean(experiment.effects * (predicted <= cutoff)) for cutoff in cutoffs
-    }
-    shown = {
-        cutoff: one.value / one.error
-        for cutoff, one in groups.items()
-        if one.value < -HARM_ERRORS * one.error
-    }
-    return min(shown, key=shown.__getitem__, default=None)
+    groups = (experiment.mean(experiment.effects * (predicted <= cutoff)) for cutoff in cutoffs)
+    errors = np.array([-group.value / max(group.error, 1e-12) for group in groups])
+    shown = cutoffs[errors > max(HARM_ERRORS, errors.max() - 0.25)]
+    return float(shown[0]) if len(shown) else None

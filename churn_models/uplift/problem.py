@@ -44,7 +44,7 @@ class Problem:
         target = (target - level - np.polyval(curve, risk) / scale) / noise
         folds = experiment.customers // FOLDS % INNER_FOLDS
         needed = min(INNER_FOLDS, -(-ENOUGH_HELD_OUT * INNER_FOLDS // len(target)))
-        held_out = [np.flatnonzero(folds == fold) for fold in range(needed)]
+        held_out: list[Integers] = [np.flatnonzero(folds == fold) for fold in range(needed)]
         return cls(experiment, design, target, weights, held_out, floor, noise, level, curve)
 
     @property

@@ -133,7 +133,9 @@ def add_command(name: str | None, **request: Any) -> None:
 
 
 @click.command("sql", cls=Command)
-@click.argument("names", nargs=-1, type=click.Choice(["snapshot", "training", "freshness", "outcomes"]))
+@click.argument(
+    "names", nargs=-1, type=click.Choice(["snapshot", "training", "freshness", "outcomes", "spend"])
+)
 @click.option(
     "--date", type=Day(), help="The score date, and the date that training is as of. Default: today."
 )

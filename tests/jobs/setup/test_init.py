@@ -4,6 +4,7 @@ import stat
 import pytest
 
 from churn_jobs.project import Project
+from churn_jobs.store.schema import create_tables
 from tests.support.commands import churn
 from tests.support.projects_from_files import query_rows, start_project
 from tests.support.warehouses import run
@@ -102,3 +103,12 @@ def test_days_do_not_depend_on_the_servers_time_zone(tmp_path, new_url, kind):
     run(url, f"CREATE TABLE t AS SELECT 1 AS id, '2026-01-05 23:30:00+00'::{kind} AS day, true AS gone")
     churn(tmp_path, "init", "--url", url, *["--table", "t", "--id", "id", "--label", "gone", "--date", "day"])
     assert len(query_rows(tmp_path, "snapshot", dt.date(2026, 1, 5))) == 1
+
+
+def test_tables_that_another_project_owns_are_refused(tmp_path):
+    start_project(tmp_path, CUSTOMERS, *PLAIN, "--name", "first")
+    create_tables(Project.open(tmp_path).warehouse, "first", "text")
+    (other := tmp_path / "other").mkdir()
+    options = ["init", "--table", "t", *PLAIN, "--url", f"sqlite:///{tmp_path}/warehouse.db"]
+    assert "belong to the project 'first'" in churn(other, *options, status=2) and not list(other.iterdir())
+    assert "Wrote" in churn(other, *options, "--name", "first")

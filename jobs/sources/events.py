@@ -25,7 +25,7 @@ def event_features(catalog: Catalog) -> None:
     is_last = sa.and_(active == 1, days.is_newest("next_active_day", apart=is_active))
 
     tenure = add_rhythm(catalog, days, is_active, is_last)
-    many = catalog.nouns.many
+    many, counted = catalog.nouns.many, catalog.nouns.counted
     on_days = f"{'bought' if catalog.nouns.are_purchases else many} on {VALUE}"
     add_totals(
         catalog,
@@ -34,10 +34,10 @@ def event_features(catalog: Catalog) -> None:
         active,
         tenure,
     )
-    total = add_totals(catalog, days, Measure("events", many, many, "activity"), events, tenure)
+    total = add_totals(catalog, days, Measure("events", counted, counted, "activity"), events, tenure)
     per_day = rows.sql.ratio(total, days.sum("active_days", active))
     said = f"{VALUE} on an average active day"
-    catalog.add("events_per_day", f"{many} per active day", many, per_day, "day's size", said)
+    catalog.add("events_per_day", f"{counted} per active day", counted, per_day, "day's size", said)
     if source.amount:
         add_amounts(catalog, days, active, is_last, total, tenure)
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from sqlalchemy import func
 
+from churn_models.data.words import singular
+
 from .statement import Expr, when
 from .timeline import Catalog, Timeline
 from .wording import CHANGE, IF_ZERO, VALUE, either, words_of
@@ -44,7 +46,9 @@ def add_totals(catalog: Catalog, days: Timeline, measure: Measure, value: Expr, 
     )
     # A month is added, so that one visit yesterday is not a rate of thirty a month.
     rate, text = ratio(30 * total, tenure + 30), f"{what} per 30 days since the first"
-    add(f"{name}_per_month", text, unit, rate, topic, f"{said} a month", label=f"{what} per month")
+    # Nobody says "on 0.2 days a month".
+    monthly = f"{{>1}}{said} a month", *either(f"{catalog.nouns.many} <less/more> often than most customers")
+    add(f"{name}_per_month", text, unit, rate, topic, *monthly, label=f"{what} per month")
     for window in (30, RECENT):
         recent, both = days.sum(name, value, window), days.sum(name, value, 2 * window)
         text, trend = f"{what} in the last {window} days", f"{topic} trend"
@@ -84,7 +88,7 @@ def add_amounts(
     said = f"spent {VALUE}" if is_spend else f"{what} of {VALUE}"
     total = add_totals(catalog, days, Measure("spend", what, "amount", "spend", said), spend, tenure)
     for name, per, value in (
-        ("spend_per_event", f"per {one}", ratio(total, events)),
+        ("spend_per_event", f"per {singular(catalog.nouns.counted)}", ratio(total, events)),
         ("spend_per_day", "per active day", ratio(total, days.sum("active_days", active))),
         (
             "spend_last_day",

@@ -13,6 +13,8 @@ from ..data.rows import EVERY_FOLD, FOLDS, NO_FOLD, Rows
 from ..errors import ChurnModelError, DataError
 from ..members import Member, NetMember, TreeMember, margins_of
 from ..network.export import keras_file, onnx_file
+from ..reasons.labels import plain_labels
+from ..reasons.norms import Norms
 from ..settings import Progress, TrainingOptions
 from . import card
 from .operating_points import OperatingPoints
@@ -104,9 +106,11 @@ def train(
         threshold=saved.thresholds["blend"],
         tier_cutoffs=saved.tier_cutoffs,
         season=saved.season,
+        norms=Norms.learn(prepared.encoder.columns_, rows),
     )
     bundle.card = {**card.describe(bundle, prepared, recipe, options), "validation": method, **figures}
     bundle.card["season"] = card.describe_season(rows, saved.season, measured_with=points.season)
+    bundle.card["labels"] = plain_labels(bundle.card)
     progress("Exporting", 1, 1)
     return TrainingResult(bundle, held_out, contest)
 

@@ -26,6 +26,7 @@ _SHOWN_ELSEWHERE = {
     "importance",
     "curves",
     "features",
+    "labels",
     "unhelpful",
     "season",
     "labels",

@@ -1,13 +1,14 @@
 """Reasons in plain words. Most tests give the SHAP values themselves, so that no model is trained."""
 
 import datetime as dt
+import json
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from churn_models import DataError, Encoder
+from churn_models import Bundle, DataError, Encoder
 from churn_models.arrays import sigmoid
 from churn_models.data.rows import Rows
 from churn_models.reasons.explainer import LONGEST_SENTENCE, Explainer
@@ -15,6 +16,7 @@ from churn_models.reasons.groups import group_columns
 from churn_models.reasons.labels import plain_label
 from churn_models.reasons.norms import Norms
 from churn_models.reasons.units import Unit
+from tests.churn_models.simulated import customers
 
 ROWS, DAY = 4000, dt.date(2026, 3, 1)
 
@@ -213,3 +215,18 @@ def test_labels_are_plain_and_short():
     ]
     assert labels == ["Days since the last order", "Churn", "Streaming TV", "Kündigungs Frist"]
     assert len(plain_label("word_" * 100, {})) == 80
+
+
+def test_a_trained_bundle_keeps_its_wording_and_names_the_planted_cause(trained, tmp_path):
+    frame = customers(300, seed=1)[0]
+    trained.bundle.save(tmp_path)
+    bundle = Bundle.load(tmp_path)
+    said = bundle.sentences(frame, ids=frame.index)
+    assert bundle.norms == trained.bundle.norms
+    assert json.loads((tmp_path / "card.json").read_text())["labels"]["complaints"] == "Complaints"
+    assert set(said.loc[frame["complaints"] == 3, "why_1"]) == {"3 complaints (typical: 1)"}
+    assert not said.stack().str.contains("yearly|missing|nan|No complaints").any()
+    for rows in ([], [7], [299, 0, 5]):
+        pd.testing.assert_frame_equal(bundle.sentences(frame.iloc[rows], ids=rows), said.iloc[rows])
+    with pytest.raises(DataError, match="wording for 'complains'"):
+        bundle.sentences(frame, wording={"complains": {"label": "Complaints"}})

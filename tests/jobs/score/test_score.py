@@ -85,10 +85,19 @@ def test_the_planted_cause_is_the_first_reason_and_hidden_columns_never_show(pro
     bundle, source = bundle_of(project), tonight().set_index("id")
     expected = bundle.reasons(source.loc[flags.customer_id], DAY)
     assert expected.to_numpy().tolist() == flags[list(expected)].to_numpy().tolist()
+    assert flags.why_1.str.startswith("Contract: Monthly").mean() > 0.95
+    said = bundle.sentences(source.loc[flags.customer_id], DAY)
+    assert said.to_numpy().tolist() == flags[list(said)].to_numpy().tolist()
+
+    reconfigure(project, reasons={"contrat": {"label": "Plan"}})
+    assert "[exists:contrat]" in churn(project.folder, "score", "--date", DAY, status=3)
+    reconfigure(project, reasons={"contract": {"template": "Pays {value}"}})
+    churn(project.folder, "score", "--date", DAY)
+    assert (read(project, "SELECT * FROM churn_retention_flags").why_1 == "Pays Monthly").mean() > 0.95
 
     reconfigure(project, retention={"hidden_reasons": ["CONTRACT"]})
     churn(project.folder, "score", "--date", DAY)
-    assert "contract" not in read(project, "SELECT * FROM churn_retention_flags").to_csv()
+    assert "Monthly" not in read(project, "SELECT * FROM churn_retention_flags").to_csv()
     assert "contract" not in set(read(project, "SELECT * FROM churn_reasons").feature)
 
 

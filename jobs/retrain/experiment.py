@@ -86,10 +86,11 @@ def _calendar_slack(history: History, bundle: Bundle) -> dict[int, float]:
 
 
 def _summary(figures: Mapping[str, Any]) -> str:
-    effect = {name: 100 * value for name, value in figures["average_effect"].items()}
+    verb, sign = ("lowered", 100) if figures["average_effect"]["value"] >= 0 else ("raised", -100)
+    low, effect, high = sorted(sign * value for value in figures["average_effect"].values())
     sentences = [
-        f"Among {figures['treated']:,} treated and {figures['control']:,} control rows, a contact lowered churn by "
-        f"{effect['value']:.1f} points on average (95% interval {effect['low']:.1f} to {effect['high']:.1f})"
+        f"Among {figures['treated']:,} treated and {figures['control']:,} control rows, a contact {verb} churn by "
+        f"{effect:.1f} points on average (95% interval {low:.1f} to {high:.1f})"
         + (", which may be chance." if figures["saved_share"] is None else ".")
     ]
     qinis = (

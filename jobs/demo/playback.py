@@ -115,9 +115,8 @@ def _settings(customers: int) -> dict[str, dict[str, Any]]:
         "data": {"keep": ["sessions_buffering_minutes_last"]},
         "model": {"trials": 0, "epochs": 2, "resampling": "none", "max_training_rows": 25_000},
         "retention": {
-            "customer_value": "current_amount",
             "currency": "$",
-            "offer_cost": 0.2,
+            "offer_cost": 1,
             "acceptance_rate": 0.5,
             "max_contacts": customers // 20,
             "cooldown_days": 7 * HORIZON_WEEKS - 1,

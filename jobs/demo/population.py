@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 FEES = {"Basic": 9.0, "Standard": 15.0, "Premium": 24.0}
-WEEKLY_ARRIVALS = 0.02  # as a share of the subscribers, which about makes up for those who cancel
+WEEKLY_ARRIVALS = 0.023  # as a share of the subscribers, which about makes up for those who cancel
 
 Array = NDArray[Any]
 
@@ -39,7 +39,7 @@ class Population:
             plan=plan,
             monthly_fee=np.select([plan == name for name in FEES], list(FEES.values())),
             region=pick({"North": 0.3, "South": 0.25, "East": 0.25, "West": 0.2}),
-            channel=pick({"Search": 0.5, "Referral": 0.35, "Phone bundle": 0.15}),
+            channel=pick({"Search": 0.45, "Referral": 0.3, "Phone bundle": 0.25}),
             do_not_contact=random.random(size) < 0.05,
             connection=random.normal(size=size),
         )

@@ -101,7 +101,7 @@ class Simulation:
         called, is_bundled = self.recently_contacted, self.people.channel == "Phone bundle"
         trouble = 0.07 * (self.week - self._trouble_week <= 12) * np.where(called & ~is_bundled, 0.1, 1)
         boredom = 0.14 * expit(-4 * (self._interest + 1.5))
-        forgotten_fee = is_bundled * np.where(called, 0.09, 0.025)
+        forgotten_fee = is_bundled * np.where(called, 0.15, 0.05)
         return np.asarray(0.002 + trouble + boredom + forgotten_fee)
 
     def _random(self, purpose: int) -> np.random.Generator:

@@ -170,6 +170,7 @@ def _monitor(project: Project, run: OpenRun, date: dt.date, folder: Path, *, bac
     needed_days = max(retention.cooldown_days, open_days, 2 * horizon + LATE_LABEL_DAYS)
     steps: dict[str, Callable[[], None]] = {
         "updating statistics": store.nights.update_statistics,
+        "adding segments to churn_current": store.segments.add_columns,
         "announcing drift": announce_new_drift,
         "measuring outcomes": measure,
         "pruning history": lambda: store.nights.prune(settings.history, today, flags_needed_days=needed_days),

@@ -61,20 +61,23 @@ SELECT score_date, feature, count(*) AS customers, count(*) FILTER (reason_rank 
 FROM reasons
 GROUP BY ALL
 """
-_TIER_TOTALS = """
-SELECT $date AS score_date, risk_tier, count(*) AS customers,
+_TOTALS = """
+    count(*) AS customers,
     coalesce(sum(churn_probability) FILTER (NOT already_churned), 0) AS expected_churners,
     sum(churn_probability * customer_value) FILTER (NOT already_churned) AS revenue_at_risk,
-    count(*) FILTER (status = 'flagged') AS flagged,
+    count(*) FILTER (status = 'flagged') AS flagged
+"""
+_TIER_TOTALS = f"""
+SELECT $date AS score_date, risk_tier, {_TOTALS},
     count(*) FILTER (status = 'control') AS control,
     sum(expected_profit) FILTER (status = 'flagged') AS expected_profit
 FROM decided
 GROUP BY risk_tier
 """
 _SEGMENT_VALUE = "left(coalesce(nullif(segment{}, ''), '(missing)'), 255)"
-_SEGMENT = """
-SELECT $date AS score_date, {} AS segment, {} AS segment_value, count(*) AS customers,
-    count(*) FILTER (status = 'flagged') / count(*) AS flag_rate, avg(churn_probability) AS mean_probability
+_SEGMENT = f"""
+SELECT $date AS score_date, {{}} AS segment, {{}} AS segment_value, {_TOTALS},
+    flagged / customers AS flag_rate, avg(churn_probability) AS mean_probability
 FROM decided
 GROUP BY segment_value
 """

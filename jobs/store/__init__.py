@@ -8,6 +8,7 @@ from .model_files import ModelFiles
 from .nights import Nights
 from .registry import Registry
 from .runs import Runs
+from .segments import Segments
 from .summaries import Summaries
 
 
@@ -22,4 +23,5 @@ class Store:
         self.contacts = Contacts(database)
         self.nights = Nights(database, self.contacts)
         self.customers = Customers(database, name)
+        self.segments = Segments(database)
         self.summaries = Summaries(database)

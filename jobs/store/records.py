@@ -21,6 +21,8 @@ CUSTOMER_ID = "The source table's id, in its own type.", None
 FEATURE = "The source column.", ExactText
 CHURN_PROBABILITY = "The calibrated blend of both models: the one to use.", None
 EXPECTED_PROFIT = "The chance that a contact keeps them x customer value - offer cost, flagged or not.", None
+EXPECTED_CHURNERS = "Sum of probabilities, over those who have not already churned.", None
+REVENUE_AT_RISK = "Sum of probability x customer value, over those not already churned.", None
 CAMPAIGN = "A digest of control_share, control_salt and campaign_start.", WORD
 
 
@@ -118,10 +120,8 @@ class TierTotal(Record, table="churn_tier_totals", keys=2):
     score_date: dt.date = holds(*SCORE_DATE)
     risk_tier: str = holds("low, medium, high or critical.", WORD)
     customers: int = holds("Customers scored.")
-    expected_churners: float = holds("Sum of probabilities, over those who have not already churned.")
-    revenue_at_risk: float | None = holds(
-        "Sum of probability x customer value, over those not already churned."
-    )
+    expected_churners: float = holds(*EXPECTED_CHURNERS)
+    revenue_at_risk: float | None = holds(*REVENUE_AT_RISK)
     flagged: int = holds("Customers flagged.")
     control: int = holds("Customers in the control group.")
     expected_profit: float | None = holds("Sum of expected profit over the flagged.")
@@ -330,6 +330,16 @@ class Segment(Record, table="churn_segments", keys=3, for_bi=True):
     mean_probability: float = holds("Their mean probability.")
     predicted_rate: float | None = holds("Mean probability of the untreated, once outcomes are known.")
     churn_rate: float | None = holds("Realised churn rate of the same customers.")
+    expected_churners: float | None = holds(*EXPECTED_CHURNERS)
+    revenue_at_risk: float | None = holds(*REVENUE_AT_RISK)
+    flagged: int | None = holds("Customers flagged.")
+
+
+class SegmentColumn(Record, table="churn_segment_columns"):
+    """One row per column that monitoring.segments has ever added to churn_current."""
+
+    column_name: str = holds("Its name in the view.", ExactText)
+    segment: str = holds("The source column.", ExactText)
 
 
 class CampaignMember(Record, table="churn_campaign", keys=2):

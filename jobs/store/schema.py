@@ -12,8 +12,9 @@ from ..warehouse.types import ID_COLUMN_TYPES, IdType
 from .database import Database
 from .dictionary import descriptions
 from .records import Owner
+from .segments import replace_current_view
 from .tables import FOR_BI, Record
-from .views import DERIVED, TIER_LABELS, all_views
+from .views import CURRENT, DERIVED, TIER_LABELS, all_views
 
 VERSION_TABLE = "churn_schema_version"
 
@@ -107,9 +108,11 @@ def _migrate(database: Database, project_name: str) -> None:
                 f"The churn tables were made by a newer release ({error}). Upgrade this one."
             ) from None
         for view in all_views():
-            warehouse.dialect.replace_view(
-                connection, warehouse.qualified(view.name), view.select(warehouse.qualified)
-            )
+            if view.name != CURRENT:
+                warehouse.dialect.replace_view(
+                    connection, warehouse.qualified(view.name), view.select(warehouse.qualified)
+                )
+        replace_current_view(transaction)
         if warehouse.dialect.keeps_comments:
             _write_comments(warehouse, connection)
         for_bi = {name: meaning.endswith(FOR_BI) for _, name, meaning, _ in descriptions()}

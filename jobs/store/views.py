@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from .tables import FOR_BI
 
+CURRENT = "churn_current"
 _TABLE = re.compile(r"\{(churn_\w+)\}")
 TIER_LABELS = (
     "WHEN 'critical' THEN '4 critical' WHEN 'high' THEN '3 high' WHEN 'medium' THEN '2 medium' ELSE '1 low'"
@@ -48,6 +49,11 @@ class View:
     def select(self, qualify: Callable[[str], str]) -> str:
         sql = self.text.partition("\n")[2].replace("{tier_labels}", TIER_LABELS)
         return _TABLE.sub(lambda table: qualify(table[1]), sql)
+
+    def split(self, qualify: Callable[[str], str]) -> tuple[dict[str, str], str]:
+        """Of a view with one column on each line: each column's SQL by its name, and all that follows."""
+        selected, _, rest = self.select(qualify).removeprefix("SELECT\n").partition("\nFROM ")
+        return {re.split(r"[ .]", line)[-1]: line.strip() for line in selected.split(",\n")}, f"FROM {rest}"
 
     def columns(self, tables: Iterable[sa.Table]) -> dict[str, str]:
         """Each column with its meaning, which is that of the table's column of the same name, if any."""

@@ -1,4 +1,4 @@
--- One row per customer, on the latest published date.
+-- One row per customer, on the latest published date. Each of monitoring.segments adds a column.
 SELECT
     s.score_date,
     s.customer_id,

@@ -20,6 +20,10 @@ class DuckDB(FileDialect):
         # No ping: a file needs none, and its unfetched result would block the next Arrow read.
         return sa.create_engine(url, connect_args=connect_args, hide_parameters=True)
 
+    def json_text(self, column: str, key: str) -> str:
+        pointer = "/" + key.replace("~", "~0").replace("/", "~1")
+        return f"json_extract_string({column}, {self.text_literal(pointer)})"
+
     def bucket(self, column: str, buckets: int) -> str:
         return f"hash({column}) % {buckets}"
 

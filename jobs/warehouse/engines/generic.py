@@ -1,6 +1,7 @@
 """What works on any SQLAlchemy URL. Arrow is imported late, so that `churn status` starts quickly."""
 
 import datetime as dt
+import json
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -52,6 +53,15 @@ class Dialect:
 
     def date_literal(self, day: dt.date) -> str:
         return f"CAST('{day.isoformat()}' AS DATE)"
+
+    def text_literal(self, text: str) -> str:
+        from sqlglot import exp
+
+        return exp.Literal.string(text).sql(self.sqlglot_name)
+
+    def json_text(self, column: str, key: str) -> str:
+        """SQL for the text under a key, in a text column that holds a JSON object."""
+        return f"JSON_VALUE({column}, {self.text_literal('$.' + json.dumps(key, ensure_ascii=False))})"
 
     def bucket(self, column: str, buckets: int) -> str:
         """SQL for a number from 0 to `buckets` - 1 that depends on the column's value alone."""

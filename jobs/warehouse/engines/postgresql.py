@@ -100,6 +100,9 @@ class PostgreSQL(Dialect):
     def date_literal(self, day: dt.date) -> str:
         return f"DATE '{day.isoformat()}'"
 
+    def json_text(self, column: str, key: str) -> str:
+        return f"CAST({column} AS json) ->> {self.text_literal(key)}"
+
     def bucket(self, column: str, buckets: int) -> str:
         return f"MOD(ABS(hashtext(CAST({column} AS text))::bigint), {buckets})"
 

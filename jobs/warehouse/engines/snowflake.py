@@ -21,6 +21,9 @@ class Snowflake(Dialect):
     driver_remedy = "install this package's `snowflake` extra"
     zoned_as_date = "CAST(CONVERT_TIMEZONE('UTC', {0}) AS DATE)"
 
+    def json_text(self, column: str, key: str) -> str:
+        return f"CAST(PARSE_JSON({column})[{self.text_literal(key)}] AS VARCHAR)"
+
     def bucket(self, column: str, buckets: int) -> str:
         return f"ABS(MOD(HASH({column}), {buckets}))"
 

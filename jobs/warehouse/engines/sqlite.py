@@ -53,6 +53,11 @@ class SQLite(FileDialect):
     def date_literal(self, day: dt.date) -> str:
         return f"'{day.isoformat()}'"
 
+    def json_text(self, column: str, key: str) -> str:
+        if '"' in key:  # which a path cannot hold
+            return f"(SELECT value FROM json_each({column}) WHERE key = {self.text_literal(key)})"
+        return super().json_text(column, key).replace("JSON_VALUE", "json_extract", 1)
+
     def bucket(self, column: str, buckets: int) -> str:
         return f"churn_hash({column}) % {buckets}"
 

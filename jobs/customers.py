@@ -1,6 +1,7 @@
 """`churn explain` and `churn forget`."""
 
 from .errors import UsageError
+from .export import forget_exported
 from .project import Project
 from .snapshot.staging import remove_leftovers
 from .store.arrow import parse_id
@@ -24,4 +25,4 @@ def forget(project: Project, customer_id: str) -> int:
         for job in ("score", "validate"):
             remove_leftovers(project, job)
         with runs.record(lock, "forget") as run:
-            return project.store.customers.forget(run, parsed)
+            return forget_exported(project, parsed) + project.store.customers.forget(run, parsed)

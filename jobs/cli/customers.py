@@ -1,10 +1,30 @@
-"""explain and forget."""
+"""export, explain and forget."""
+
+from pathlib import Path
 
 import click
 
 from ..console import say
 from . import summaries
 from .base import Command, open_project
+
+
+@click.command("export", cls=Command)
+@click.option(
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="A .csv or .xlsx file. Default: contact-list.csv in the project.",
+)
+def export_command(output: Path | None) -> None:
+    """Write the contact list, with its reasons in words."""
+    from ..export import export
+
+    done = export(open_project(), output)
+    say(f"Wrote {done.path}: {done.customers:,} to contact, as of {done.night.score_date}.")
+    if not done.night.live:
+        say(
+            "That date was a backfill, or before retention.campaign_start, so its flags do not count as contacts."
+        )
 
 
 @click.command(cls=Command)
@@ -27,6 +47,7 @@ def forget(customer_id: str) -> None:
 
     removed = customers.forget(open_project(), customer_id)
     say(f"Removed {removed:,} rows. Later runs will skip this customer. Your own tables are unchanged.")
+    say("Lists that were exported with --output are yours to clean.")
 
 
-COMMANDS = [explain, forget]
+COMMANDS = [export_command, explain, forget]

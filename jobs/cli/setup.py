@@ -112,6 +112,9 @@ def init_command(url: str | None, schema: str | None, name: str | None, force: b
 @click.option("--valid-to", metavar="COL", help="When it was replaced.")
 @click.option("--amount", metavar="COL", help="The amount of an event, or the price of a subscription.")
 @click.option("--column", "columns", multiple=True, metavar="COL", help="A column to use.")
+@click.option(
+    "--pass-through", multiple=True, metavar="COL", help="A column for `churn export`. Never a feature."
+)
 @_skip_option
 @_join_option
 @_where_option
@@ -125,6 +128,7 @@ def add_command(name: str | None, **request: Any) -> None:
     Subscriptions:    --start COL --end COL [--amount COL] [--column COL]...
     Versions:         --valid-from COL [--valid-to COL] --column COL...
     Today's values:   --column COL...
+    Names and phones: --pass-through COL...
     """
     from ..setup.add import add
     from ..setup.declare import SourceRequest

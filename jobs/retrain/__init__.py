@@ -15,6 +15,7 @@ from ..errors import DataRefused
 from ..project import Project
 from ..snapshot.ids import id_type_of, same_type
 from ..snapshot.loaded_model import LoadedModel
+from ..snapshot.pass_through import require_named_columns
 from ..sources.columns import require_columns
 from ..store.records import Model
 from ..store.schema import NoTables, create_tables, drop_tables, open_tables
@@ -59,6 +60,7 @@ def retrain(
     with alerting(settings, "retrain"):
         require_amounts(project)
         prepare_tables(project, as_of)
+        require_named_columns(project, as_of)
         runs, registry, sql = project.store.runs, project.store.registry, project.queries["training"].text
         with runs.lock("retrain") as lock, runs.record(lock, "retrain", as_of, sql=sql) as run:
             last_event, champion = registry.last_event(), registry.champion()

@@ -131,7 +131,7 @@ def read_history(
         for batch in batches:
             require_columns(batch, name, dict.fromkeys(data.keep, "data.keep"))
             named = require_columns(batch, name, named_columns(data))
-            named |= locate(batch.column_names, aliases.values())
+            named |= locate(batch.column_names, [*aliases.values(), *project.settings.passed_through])
             features = [position for position in range(batch.num_columns) if position not in named.values()]
             enforce_limits(batch, features)
             ids, labels, dates = reader.read(batch)

@@ -34,13 +34,14 @@ def scoring_task(snapshot: Snapshot, model: LoadedModel, model_folder: Path) -> 
         log.warning("%s", problem)
     passed_on = ["source_row", "customer_id", "already_churned", "contactable", "fold"]
     wording = {name: own.model_dump(exclude_none=True) for name, own in settings.reasons.items()}
+    hidden = (*retention.hidden_reasons, *settings.passed_through)  # an older model may use one
     return Task(
         model_folder=str(model_folder),
         features=[feature_name(position) for position in range(len(snapshot.stager.encoder.columns_))],
         passed_on=[*passed_on, *(f"segment{position}" for position in segments)],
         estimates_value=settings.estimates_value,
         offer=offer,
-        reasons=ReasonOptions(retention.hidden_reasons, wording, retention.currency),
+        reasons=ReasonOptions(hidden, wording, retention.currency),
     )
 
 

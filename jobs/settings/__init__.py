@@ -64,7 +64,8 @@ def _validated(model: type[_Model], values: dict[str, Any], *section: str) -> _M
 def _keys(section: str | None) -> dict[str, Any]:
     """The keys of a section, or of the top level, with their types."""
     model = Settings if section is None else _keys(None).get(section)
-    fields = getattr({"sources": Source, "reasons": Wording}.get(section or "", model), "model_fields", {})
+    named = {"sources": Source, "pass_through": Source, "reasons": Wording}
+    fields = getattr(named.get(section or "", model), "model_fields", {})
     return {field.alias or name: field.annotation for name, field in fields.items()}
 
 

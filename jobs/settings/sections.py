@@ -181,6 +181,7 @@ class Settings(Section):
     schedule: ScheduleSettings = ScheduleSettings()
     alerts: AlertSettings = AlertSettings()
     sources: dict[str, Source] = Field(default_factory=dict)
+    pass_through: dict[str, Source] = Field(default_factory=dict)
     reasons: dict[str, Wording] = Field(default_factory=dict)
 
     @property
@@ -211,6 +212,32 @@ class Settings(Section):
                 "retention: ranking by profit needs customer_value (or data.value_days), offer_cost and "
                 "acceptance_rate together"
             )
+        return self
+
+    @property
+    def passed_through(self) -> list[str]:
+        """The columns that are never features, also under their sources' prefixes."""
+        names = [
+            *self.retention.pass_through,
+            *(n for one in self.pass_through.values() for n in one.columns),
+        ]
+        prefixes = {"", *(source.prefix for source in self.sources.values())}
+        return sorted({prefix + name for prefix in prefixes for name in names})
+
+    @model_validator(mode="after")
+    def _pass_through_columns_give_no_features(self) -> Self:
+        """They move from a source to [pass_through]. One that a setting asks of the snapshot is in both."""
+        retention, passed = self.retention, set(map(str.casefold, self.passed_through))
+        asked = [retention.customer_value, retention.do_not_contact, *retention.hidden_reasons, *self.reasons]
+        needed = {str(name).casefold() for name in (*asked, *self.monitoring.segments)}
+        declared = {name.casefold() for table in self.pass_through.values() for name in table.columns}
+        for name, source in self.sources.items():
+            moved = [column for column in source.columns if column.casefold() in passed]
+            if new := tuple(column for column in moved if column.casefold() not in declared):
+                self.pass_through[f"sources.{name}"] = source.model_copy(update={"columns": new})
+            if gone := [column for column in moved if (source.prefix + column).casefold() not in needed]:
+                kept = tuple(column for column in source.columns if column not in gone)
+                self.sources[name] = source.model_copy(update={"columns": kept})
         return self
 
     @model_validator(mode="after")

@@ -2,6 +2,8 @@
 
 import shutil
 import tempfile
+from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -33,15 +35,55 @@ def as_toml_table(source: Source) -> dict[str, Any]:
 
 def add(project: Project, request: SourceRequest, name: str | None = None) -> list[str]:
     """Returns what to tell the user."""
+    settings, tables, notes = project.settings, dict[str, Any](), list[str]()
+    gives_features = True
+    if request.pass_through:
+        name, table = _pass_through_table(project, request, name)
+        tables["pass_through"] = {name: as_toml_table(table)}
+        notes.append(f"Added [pass_through.{name}] to {SETTINGS_FILE}. `churn export` will show its columns.")
+        is_new_history = (
+            (request.time or request.start) and settings.data.date and name not in settings.sources
+        )
+        gives_features = bool(request.columns or is_new_history)
+    if gives_features:
+        name, source, of_features = _source(project, request, name)
+        tables["sources"] = {name: as_toml_table(source)}
+        notes += of_features
+    _append(project.folder / SETTINGS_FILE, "\n" + tomli_w.dumps(tables))
+    return notes
+
+
+def _name(source: Source, name: str | None, taken: Collection[str], kind: str) -> str:
+    if not (name := slug(name) if name else source_name(source)):
+        raise UsageError("A SELECT needs a --name.")
+    if name in taken:
+        raise UsageError(
+            f"There is already a {kind} {name}. Give another --name, or first delete its tables from {SETTINGS_FILE}."
+        )
+    return name
+
+
+def _pass_through_table(project: Project, request: SourceRequest, name: str | None) -> tuple[str, Source]:
+    """Whatever dates its rows is only needed to find a customer's newest."""
+    dates = {"--time": request.time, "--start": request.start, "--valid-from": request.valid_from}
+    option = next((option for option, column in dates.items() if column), "--valid-from")
+    plain = SourceRequest(table=request.table, id=request.id, joins=request.joins, where=request.where)
+    table = Declaration(
+        project.warehouse,
+        replace(plain, valid_from=dates[option], columns=request.pass_through),
+        project.settings.sources,
+        {"table": "TABLE", "columns": "--pass-through", "valid_from": option},
+    ).source
+    name = _name(table, name, project.settings.pass_through, "pass-through table")
+    _check_ids(project, table)
+    return name, Survey(project.warehouse, name, table).source
+
+
+def _source(project: Project, request: SourceRequest, name: str | None) -> tuple[str, Source, list[str]]:
     settings, warehouse = project.settings, project.warehouse
     _check_options(project, request)
     declared = Declaration(warehouse, request, settings.sources, {"table": "TABLE"})
-    if not (name := slug(name) if name else source_name(declared.source)):
-        raise UsageError("A SELECT needs a --name.")
-    if name in settings.sources:
-        raise UsageError(
-            f"There is already a source {name}. Give another --name, or first delete its tables from {SETTINGS_FILE}."
-        )
+    name = _name(declared.source, name, settings.sources, "source")
     if declared.source.kind in ("attributes", "versions") and not request.columns:
         offered = ", ".join(
             column for column in declared.table.columns if column not in declared.source.types
@@ -57,16 +99,20 @@ def add(project: Project, request: SourceRequest, name: str | None = None) -> li
     taken |= set(map(normalise, [*known, settings.data.id, settings.data.label, settings.data.date or ""]))
     if source.kind in ("events", "subscriptions") or taken.intersection(map(normalise, source.columns)):
         source = source.model_copy(update={"prefix": f"{name}_"})
-    extended = settings.model_copy(update={"sources": {**settings.sources, name: source}})
+    passed = set(map(normalise, [*settings.passed_through, *request.pass_through]))
+    used = source.model_copy(
+        update={"columns": [one for one in source.columns if normalise(one) not in passed]}
+    )
+    extended = settings.model_copy(update={"sources": {**settings.sources, name: used}})
     features = len(catalog_of(warehouse, extended)) - len(known)
-    _append(project.folder / SETTINGS_FILE, "\n" + tomli_w.dumps({"sources": {name: as_toml_table(source)}}))
-    return [
+    notes = [
         f"Added [sources.{name}] to {SETTINGS_FILE}, with {features} features.",
         *survey.notes,
         *declared.notes,
         *_cautions(settings, source),
         "Next: `churn retrain`. Until its model is promoted, the champion keeps its own features.",
     ]
+    return name, source, notes
 
 
 def _check_options(project: Project, request: SourceRequest) -> None:

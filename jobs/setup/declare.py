@@ -38,6 +38,7 @@ class SourceRequest:
     valid_to: str | None = None
     amount: str | None = None
     columns: tuple[str, ...] = ()
+    pass_through: tuple[str, ...] = ()
     skip: tuple[str, ...] = ()
     joins: tuple[str, ...] = ()
     where: str | None = None

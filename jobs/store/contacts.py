@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import sqlalchemy as sa
 
 from .database import Database, Select, Transaction
-from .records import CampaignMember, Effect, Flag, Night, ReplacedFlag
+from .records import CampaignMember, Effect, Flag, Night, ReplacedFlag, Score
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -27,6 +27,27 @@ class Contacts:
     def listed_between(self, first: dt.date, last: dt.date) -> Iterator["pa.Table"]:
         """The ids on any live list of those dates, even one that was replaced later."""
         return self.database.batches(self._listed(self._live_dates(first, last)), self._replaced(first, last))
+
+    def to_contact(self, latest: Night, since: dt.date) -> "pa.Table":
+        """The latest list and the live ones since a date, in order, less those who may no longer be contacted."""
+        flags, scores = self.database.tables[Flag], self.database.tables[Score]
+        dates = self._live_dates(since, latest.score_date) if latest.live else [latest.score_date]
+        later = flags.alias()
+        listed_again = sa.exists().where(
+            later.c.score_date.in_(dates),
+            later.c.customer_id == flags.c.customer_id,
+            later.c.score_date > flags.c.score_date,
+            later.c.status.in_(["flagged", "control"]),
+        )
+        of_scores = "risk_tier churn_probability uplift customer_value expected_profit segments"
+        return self.database.arrow(
+            sa.select(*flags.c["priority", "customer_id", "why_1", "why_2", "why_3", "score_date"])
+            .add_columns(*scores.c[*of_scores.split()])
+            .join_from(flags, scores, scores.c.customer_id == flags.c.customer_id)
+            .where(flags.c.score_date.in_(dates), flags.c.status == "flagged", ~listed_again)
+            .where(scores.c.score_date == latest.score_date, scores.c.contactable)
+            .order_by(flags.c.priority, flags.c.score_date)
+        )
 
     def flagged_without_control(self, first: dt.date, last: dt.date) -> "pa.Array":
         replaced, members = self.database.columns(ReplacedFlag), self.database.columns(CampaignMember)

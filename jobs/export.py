@@ -1,1 +1,0 @@
-"""`churn export`: the contact list, as a file."""

@@ -14,6 +14,13 @@ MOST_DECIMALS = 6
 _POWERS_OF_TEN = 10.0 ** np.arange(MOST_DECIMALS + 1)
 
 
+def with_currency(number: str, currency: str) -> str:
+    """A sign goes before the number, and a code after it."""
+    if currency[-1:] in CURRENCY_SIGNS:
+        return f"-{currency}{number[1:]}" if number[0] == "-" else currency + number
+    return f"{number} {currency}" if currency else number
+
+
 @dataclass(frozen=True)
 class Unit:
     name: str = ""  # one of the above, a currency sign, or a word that follows the number
@@ -56,9 +63,7 @@ class Unit:
         if self.name in (SHARE, PERCENT):
             return [f"{text}%" for text in texts]
         sign = self.currency if self.name == AMOUNT else self.name if self._is_money else ""
-        if sign[-1:] in CURRENCY_SIGNS:
-            return [f"-{sign}{text[1:]}" if text[0] == "-" else sign + text for text in texts]
-        return [f"{text} {sign}" for text in texts] if sign else texts
+        return [with_currency(text, sign) for text in texts] if sign else texts
 
     @property
     def _is_money(self) -> bool:

@@ -53,7 +53,9 @@ def export(project: Project, path: Path | None = None) -> Exported:
     columns = {"priority": own["priority"].cast(pa.int64()), "customer_id": as_text(own["customer_id"])}
     for name, values in (theirs | segments).items():
         columns[free_name(name, [*own, *columns], "your_")] = values
-    columns |= {name: own[name] for name in (*_WORDS, *_FIGURES, "score_date")}
+    columns |= {name: own[name] for name in _WORDS}
+    columns |= {name: pa.array(own[name].to_pandas().round(4)) for name in _FIGURES}
+    columns["score_date"] = own["score_date"]
     write_rows(path, list(columns), _rows(pa.table(columns)), _FIGURES)
     return Exported(path, listed.num_rows, night)
 

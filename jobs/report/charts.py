@@ -53,13 +53,13 @@ def trend(facts: Facts) -> Plot | None:
         Series(name, style, points, dots=len(points) <= _MOST_DOTS)
         for name, style, points in (
             ("Expected", "main", expected),
-            ("Realised, untreated", "second", realised),
+            ("Actual, if not contacted", "second", realised),
         )
         if points
     ]
     x = Axis.of_dates(nights[0].score_date, nights[-1].score_date)
     y = Axis.covering((rate for _, rate in expected + realised), _share)
-    return Plot("Churn rate by score date", "Score date", x, y, series)
+    return Plot("Churn rate by date", "Date", x, y, series)
 
 
 def profit(facts: Facts) -> Plot | None:
@@ -68,14 +68,14 @@ def profit(facts: Facts) -> Plot | None:
     best_contacts, best_profit = best_point(facts.profit_curve)
     # Far past the peak, the losses would flatten the part that matters.
     points = _until(facts.profit_curve, 2.5 * best_contacts or math.inf)
-    tonight = (facts.totals[-1].flagged or 0, facts.totals[-1].expected_profit or 0)
+    tonight = (facts.on_the_list.flagged or 0, facts.on_the_list.expected_profit or 0)
     series = [
         Series("Best prospects first", "main", points),
         Series("Peak", "main", [(best_contacts, best_profit)], line=False, dots=True),
         Series("This list", "second", [tonight], line=False, dots=True),
     ]
     x, y = (Axis.covering(values, compact) for values in zip(*points, tonight, strict=True))
-    return Plot("Expected profit against contacts", "Customers contacted", x, y, series)
+    return Plot("Expected gain against contacts", "Customers contacted", x, y, series)
 
 
 def gains(facts: Facts) -> Plot | None:
@@ -97,6 +97,23 @@ def calibration(facts: Facts) -> Plot | None:
         Series("Perfect", "reference", [(0, 0), (both.high, both.high)]),
     ]
     return Plot("Observed churn against predicted", "Predicted churn", both, both, series)
+
+
+def qini(facts: Facts) -> Plot | None:
+    curve = facts.card.get("uplift", {}).get("curve")
+    if not curve:
+        return None
+    by_effect, low, high, by_risk = (
+        [(share, 1000 * kept) for share, kept in zip(curve["share"], curve[name], strict=True)]
+        for name in ("uplift", "low", "high", "risk")
+    )
+    series = [
+        Series("By effect", "main", by_effect),
+        Series("By risk", "second", by_risk),
+        Series("At random", "reference", [(0, 0), by_effect[-1]]),
+    ]
+    x, y = Axis.covering([1], _share), Axis.covering((kept for _, kept in low + high + by_risk), compact)
+    return Plot("The Qini curve", "Share of customers contacted", x, y, series, band=low + high[::-1])
 
 
 def effect_axis(campaign: Effect) -> Axis:

@@ -5,6 +5,8 @@ import math
 from collections.abc import Callable
 from functools import wraps
 
+from churn_models.reasons.units import with_currency
+
 MISSING = "\N{EN DASH}"
 
 
@@ -34,6 +36,10 @@ def compact(value: float) -> str:
         if abs(rounded) >= size:
             return f"{rounded / size:g}{suffix}"
     return f"{rounded:zg}"
+
+
+def money(figure: str, currency: str) -> str:
+    return figure if figure == MISSING else with_currency(figure, currency)
 
 
 def day(date: dt.date | None) -> str:

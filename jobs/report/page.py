@@ -1,5 +1,7 @@
 """Facts into HTML."""
 
+from functools import partial
+
 import jinja2
 
 from . import charts, formats
@@ -17,4 +19,5 @@ def render(facts: Facts) -> str:
     templates.filters.update(
         number=formats.number, percent=formats.percent, compact=formats.compact, day=formats.day
     )
+    templates.filters["money"] = partial(formats.money, currency=facts.currency)
     return templates.get_template("report.html.j2").render(**vars(facts), facts=facts, charts=charts)

@@ -65,6 +65,7 @@ class Plot:
     y: Axis
     series: Sequence[Series] = field(default_factory=list)
     bars: Sequence[Bar] = field(default_factory=list)
+    band: Sequence[Point] = field(default_factory=list)  # the outline of the first series' interval
 
     def across(self, value: float) -> float:
         return self.x.percent(value)

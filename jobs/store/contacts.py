@@ -28,11 +28,14 @@ class Contacts:
         """The ids on any live list of those dates, even one that was replaced later."""
         return self.database.batches(self._listed(self._live_dates(first, last)), self._replaced(first, last))
 
-    def to_contact(self, latest: Night, since: dt.date) -> "pa.Table":
-        """The latest list and the live ones since a date, in order, less those who may no longer be contacted."""
+    def list_dates(self, latest: Night, since: dt.date) -> list[dt.date]:
+        """Those whose flags make up the present list. A date that is not live stands alone."""
+        return self._live_dates(since, latest.score_date) if latest.live else [latest.score_date]
+
+    def to_contact(self, latest: Night, since: dt.date, limit: int | None = None) -> "pa.Table":
+        """The present list in order, less those who may no longer be contacted."""
         flags, scores = self.database.tables[Flag], self.database.tables[Score]
-        dates = self._live_dates(since, latest.score_date) if latest.live else [latest.score_date]
-        later = flags.alias()
+        dates, later = self.list_dates(latest, since), flags.alias()
         listed_again = sa.exists().where(
             later.c.score_date.in_(dates),
             later.c.customer_id == flags.c.customer_id,
@@ -47,6 +50,7 @@ class Contacts:
             .where(flags.c.score_date.in_(dates), flags.c.status == "flagged", ~listed_again)
             .where(scores.c.score_date == latest.score_date, scores.c.contactable)
             .order_by(flags.c.priority, flags.c.score_date)
+            .limit(limit)
         )
 
     def flagged_without_control(self, first: dt.date, last: dt.date) -> "pa.Array":

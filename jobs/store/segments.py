@@ -38,7 +38,9 @@ def replace_current_view(transaction: Transaction) -> None:
     database, connection = transaction.database, transaction.connection
     warehouse, view = database.warehouse, next(view for view in all_views() if view.name == CURRENT)
     name, (columns, rest) = warehouse.qualified(CURRENT), view.split(warehouse.qualified)
-    known = dict(connection.execute(database.select(SegmentColumn, "column_name segment")).all())
+    known: dict[str, str] = dict(
+        connection.execute(database.select(SegmentColumn, "column_name segment")).all()
+    )
     segments = _with_new(known, sorted(connection.scalars(_latest_segments(database))), ours=columns)
     for column, segment in segments.items():
         columns[column] = f"{warehouse.dialect.json_text('s.segments', segment)} AS {warehouse.quote(column)}"

@@ -54,8 +54,8 @@ class Summaries:
         """(contacts, expected profit), most profitable first, over all who may be contacted."""
         scores = self.database.columns(Score)
         gain = scores.expected_profit + cost
-        # Bins avoid a sort. This maps any spread of values into 0 to 1, with break-even on a bin's edge.
-        share = sa.case((gain > 0, gain / (gain + (cost or 1))), else_=0)
+        # Bins avoid a sort. This maps any spread of values into -1 to 1, with break-even on a bin's edge.
+        share = gain / (sa.func.abs(gain) + (cost or 1))
         binned = (
             sa.select(_bin(share, PROFIT_BINS), gain.label("gain"))
             .where(scores.score_date == day, scores.contactable, scores.expected_profit.is_not(None))

@@ -29,7 +29,7 @@ def _bare(retention):
         "scores": [
             night
             | {"customer_id": f"PRIVATE-{tier}-{n}", "churn_probability": p, "risk_tier": tier}
-            | {"customer_value": 100, "contactable": True}
+            | {"customer_value": 100, "contactable": True, "expected_profit": 50 * p - 10}
             for tier, customers, p in GROUPS
             for n in range(customers)
         ],
@@ -55,6 +55,21 @@ def _full(text):
         "metrics": {"blend": {"auc": metric, "top_decile_lift": metric}},
         "curves": {"gains": [[0, 0], [0.1, 0.4], [1, 1]], "calibration": [[0.1, 0.12, 50], [0.5, 0.45, 50]]},
     }
+    qini = {"share": [0, 0.5, 1], "uplift": [0, 0.04, 0.02], "risk": [0, 0.01, 0.02]}
+    card |= {
+        "features": {"town": {"label": "home town"}},
+        "rule": {
+            "column": text,
+            "order": "lowest first",
+            "metrics": {"auc": metric | {"value": 0.76}, "top_decile_lift": metric},
+        },
+        "uplift": {
+            "summary": text,
+            "saved_share": 0.4,
+            "qini": {"value": 0.015, "low": 0.01, "high": 0.02},
+            "curve": qini | {"low": [0, 0.03, 0.01], "high": [0, 0.05, 0.03]},
+        },
+    }
     rows["models"][0].update(card=json.dumps(card), horizon_days=30)
     rows["runs"].append(
         {"run_id": "r2", "job": "score", "status": "failed", "started_at": NOON, "error": text}
@@ -73,6 +88,20 @@ def _full(text):
                 "feature_value": "PRIVATE",
             }
         ],
+        "retention_flags": [
+            {
+                "score_date": DAY,
+                "customer_id": f"PRIVATE-critical-{n}",
+                "status": status,
+                "priority": n,
+                "why_1": why,
+            }
+            for n, status, why in (
+                (0, "control", "PRIVATE"),
+                (1, "flagged", "Last bought 9 days ago"),
+                (2, "flagged", text),
+            )
+        ],
         "driver_totals": [
             {"score_date": DAY, "feature": text, "customers": 10},
             {"score_date": DAY, "feature": "town", "customers": 1},
@@ -84,6 +113,7 @@ def _full(text):
                 "segment_value": value,
                 "customers": n,
                 "mean_probability": 0.2,
+                "revenue_at_risk": 20 * n,
             }
             for value, n in ((text, 99), ("PRIVATE", 1))
         ],
@@ -102,9 +132,9 @@ def filled(tmp_path):
     """Makes a project. `text` goes wherever a user's words can; without it, only the scores are there."""
     projects = []
 
-    def make(text=None, url="sqlite:///warehouse.db", published=True):
+    def make(text=None, url="sqlite:///warehouse.db", published=True, **retention):
         settings = {"name": text or "shop", "warehouse": {"url": url}, "data": {"id": "id", "label": "left"}}
-        (tmp_path / "churn.toml").write_text(tomli_w.dumps(settings))
+        (tmp_path / "churn.toml").write_text(tomli_w.dumps(settings | {"retention": retention}))
         warehouse = Warehouse(url, folder=tmp_path, create=True)
         create_tables(warehouse, settings["name"], "text")
         warehouse.close()

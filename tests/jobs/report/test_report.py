@@ -17,7 +17,7 @@ def words(path):
 
 
 def test_every_engine_gives_the_figures_worked_by_hand(filled, any_url):
-    project = filled("Contract", any_url)
+    project = filled("Contract", any_url, currency="€")
     facts, text = read_facts(project), words(write_report(project))
     assert facts.profit_curve == [
         (0, 0),
@@ -31,10 +31,18 @@ def test_every_engine_gives_the_figures_worked_by_hand(filled, any_url):
         "low": (pytest.approx(10, abs=1), 60),
     }
     for sentence in (
-        "About 21 of 100 customers are expected to leave within 30 days.",
-        "Expected to leave 21 +50.0% since 28 Feb 2026",
-        "Revenue at risk 2.1k",
-        "peaks at 500 with 40 contacts",
+        "About 21 of 100 customers are expected to churn within 30 days.",
+        "Churn means: left = true within 30 days",
+        "Expected to churn 21 +50.0% since 28 Feb 2026",
+        "Value at risk €2.1k",
+        "To contact 10",
+        "1 Last bought 9 days ago 90% €100 2 Contract",
+        "Contract 99 customers, 20.0% risk €1.98k",
+        "Home town 10%",
+        "keeps 40% of those who would churn, as it did before",
+        "Best one-column rule 0.760",
+        "1.50 points , with a 95% interval from 1.00 to 2.00",
+        "peaks at €500 with 40 contacts",
         "The campaign kept about 90 customers.",
         "95% interval from 2.0 to 18.0",
         "1 of 2 data checks passed",
@@ -46,7 +54,27 @@ def test_every_engine_gives_the_figures_worked_by_hand(filled, any_url):
 def test_customers_who_have_left_are_not_expected_to(filled):
     project = filled()
     execute(project, "UPDATE churn_scores SET already_churned = TRUE WHERE risk_tier = 'high'")
-    assert "of 70 customers are expected to leave. Another 30 were scored" in words(write_report(project))
+    text = words(write_report(project))
+    assert "of 70 customers are expected to churn." in text
+    assert "Another 30 customers have churned already." in text
+
+
+@pytest.mark.parametrize("text", [None, "Contract"])
+def test_the_managers_page_has_no_settings_or_logs(filled, text):
+    page, rest = words(write_report(filled(text))).split("Model health and operations")
+    for word in ("churn.toml", "AUC", "Job", "checks"):
+        assert word in rest
+        assert word not in page
+
+
+def test_a_weeks_budget_counts_the_whole_week(filled):
+    project = filled("Contract", budget_period="week", max_contacts=20)
+    execute(project, "INSERT INTO churn_published (score_date) VALUES ('2026-03-30')")
+    execute(project, "UPDATE churn_published SET live = TRUE")
+    execute(
+        project, "UPDATE churn_tier_totals SET score_date = '2026-03-30', flagged = 7 WHERE customers = 80"
+    )
+    assert "To contact this week 17" in words(write_report(project))
 
 
 def test_no_customer_and_no_rare_value_is_named(filled):
@@ -60,7 +88,7 @@ def test_sections_without_data_say_what_they_wait_for(filled):
     assert "A trend appears once two dates are published." in text
     assert "needs customer_value, offer_cost and acceptance_rate" in text
     assert "hold out a control group" in text
-    assert not re.search(r"\b(None|nan|Revenue at risk)\b", text)
+    assert not re.search(r"\b(None|nan|Value at risk)\b", text)
 
 
 def test_the_command_writes_where_it_is_told(filled, tmp_path):
@@ -98,10 +126,10 @@ def test_in_a_browser_it_fits_fetches_nothing_and_keeps_text_as_text(filled, bro
         assert events == [address]
         assert page.locator("script, img, a").count() == 0
         assert text in page.title()
-        for place in ("header", "#drivers", "#segments", "#drift", "#runs"):
-            assert text[:55] in page.inner_text(place)
+        for place in ("header", "#list", "#rule", "#qini", "#drivers", "#segments", "#drift", "#runs"):
+            assert text[:55].lower() in page.inner_text(place).lower()
         assert page.evaluate("document.documentElement.scrollWidth") == width
-        for section in ("risk", "trend", "profit", "gains", "calibration"):
+        for section in ("risk", "trend", "profit", "gains", "calibration", "qini"):
             card = page.locator(f"#{section}").bounding_box()
             marks = page.locator(f"#{section} .plot :is(rect, polyline)").all()
             assert max(mark.bounding_box()["height"] for mark in marks) > 10

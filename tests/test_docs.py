@@ -13,6 +13,7 @@ import yaml
 from churn_jobs.cli import main
 from churn_jobs.settings import Settings
 from churn_jobs.settings.sources import Source
+from churn_jobs.settings.wording import Wording
 from tests.support.commands import churn
 
 ROOT = Path(__file__).parent.parent
@@ -37,12 +38,15 @@ def test_the_settings_page_lists_exactly_the_settings():
     page = (ROOT / "docs/reference/settings.md").read_text()
     documented = {
         section: set(re.findall(r"^\| `(\w+)`", table, re.MULTILINE))
-        for section, table in re.findall(r"^## \[(\w+)(?:\.NAME)?\]\n([^#]*)", page, re.MULTILINE)
+        for section, table in re.findall(
+            r"^## \[(\w+)(?:\.[A-Z]+)?\]\n((?:(?!^#)[\s\S])*)", page, re.MULTILINE
+        )
     }
+    documented["pass_through"] = documented["sources"]
+    named = {"sources": Source, "pass_through": Source, "reasons": Wording}
     assert documented == {
         section: {
-            field.alias or key
-            for key, field in (Source if section == "sources" else table.annotation).model_fields.items()
+            field.alias or key for key, field in named.get(section, table.annotation).model_fields.items()
         }
         for section, table in Settings.model_fields.items()
         if section != "name"

@@ -53,7 +53,7 @@ def exported(folder, name="list.csv"):
 
 def read(path):
     if path.suffix == ".xlsx":
-        header, *rows = CalamineWorkbook.from_path(path, load_merged_cells=False).get_sheet_by_index(0).to_python()
+        header, *rows = CalamineWorkbook.from_path(path).get_sheet_by_index(0).to_python()
     else:
         with path.open(encoding="utf-8-sig", newline="") as file:
             header, *rows = csv.reader(file)

@@ -51,6 +51,12 @@ def test_two_nights_fill_every_table_and_view(template, spark, any_url, tmp_path
     assert len(views["churn_risers"]) > 10 and len(views["churn_model_health"]) == 2
     assert views["churn_drivers"].sort_values("first_reason_customers").feature.iloc[-1] == "contract"
     assert read(project, "SELECT SUM(customers) AS n FROM churn_segments").n[0] == 1200
+    by_region = read(project, "SELECT * FROM churn_segment_summary WHERE is_current").set_index(
+        "segment_value"
+    )
+
+    at_risk = (current.churn_probability * current.customer_value).groupby(current.region).sum()
+    assert by_region.revenue_at_risk.to_dict() == pytest.approx(at_risk.to_dict())
 
     for name in ("churn_daily_summary", "churn_model_health"):
         assert read(project, f"SELECT SUM(customers) AS n FROM {name} WHERE is_current").n[0] == 600

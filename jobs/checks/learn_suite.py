@@ -172,7 +172,8 @@ def _scale(
         return ageing.reach(low, high, AGEING_DAYS) if ageing else (low, high)
 
     trained = _outward_range(values.min(), values.max())
-    low, high = _outward_range(*aged(values.min(), max(values.max(), _next_peak(present))))
+    lowest, highest = -_next_peak([-known for known in present]), _next_peak(present)
+    low, high = _outward_range(*aged(min(values.min(), lowest), max(values.max(), highest)))
     cause = "beyond the trained range"
     yield _expect(
         "values_to_be_between", "in_range", cause, warn=True, min_value=low, max_value=high, mostly=0.9

@@ -2,7 +2,7 @@
 
 import datetime as dt
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from decimal import ROUND_CEILING, ROUND_FLOOR
 from typing import Any, Self
@@ -16,6 +16,7 @@ from churn_models.data.rounding import rounded_among
 
 from .ageing import Ageing
 from .learn_suite import PERIOD_ROWS, Period, follows_the_calendar, with_nan_for_missing
+from .trends import Trend
 
 PROFILE_FILE = "profile.json"
 SCORE = Column("churn_probability", "number")
@@ -35,6 +36,7 @@ class Profile:
     months: dict[str, list[int]] = field(default_factory=dict)  # the last year's counts, by month from "1"
     growth: list[float] = field(default_factory=list)  # a day, of `low`, each edge and `high`, if it ages
     since: str | None = None  # the date that growth counts from
+    trend: Trend | None = None
 
     @classmethod
     def learn(
@@ -79,6 +81,14 @@ class Profile:
             },
         )
 
+    def with_trend(self, column: Column, encoded: Mapping[dt.date, Floats]) -> Self:
+        """From the column's values on each date."""
+        counts = {
+            date: _binned(with_nan_for_missing(column, values), self.edges).tolist()
+            for date, values in encoded.items()
+        }
+        return replace(self, trend=Trend.fit(counts)) if counts else self
+
     def aged(self, date: dt.date) -> Self:
         """With the edges and the range as far as ageing can have moved them by `date`."""
         if not self.since:
@@ -102,10 +112,12 @@ def profiles_json(features: dict[str, Profile], score: Profile) -> str:
 
 
 def read_profiles(saved: str) -> tuple[dict[str, Profile], Profile]:
+    def read(item: dict[str, Any]) -> Profile:
+        trend = item.pop("trend", None)
+        return Profile(**item, trend=trend and Trend(**trend))
+
     document = json.loads(saved)
-    return {name: Profile(**item) for name, item in document["features"].items()}, Profile(
-        **document["score"]
-    )
+    return {name: read(item) for name, item in document["features"].items()}, read(document["score"])
 
 
 class Histogram:

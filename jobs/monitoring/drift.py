@@ -7,6 +7,7 @@ import numpy as np
 from churn_models.arrays import Floats, Integers
 
 from ..checks.profiles import Histogram
+from ..checks.trends import shares_below
 from ..store.records import Drift
 
 
@@ -39,18 +40,15 @@ def _without_age_and_season(histogram: Histogram, date: dt.date) -> tuple[Floats
     """Training's counts and tonight's, each moved as near to the other as time alone can explain.
 
     Below each edge, tonight's share may be taken anywhere from the edge to the aged edge, and training's
-    anywhere between that of its newest rows and those of this time of year.
+    anywhere between that of its newest rows, those of this time of year, and where its trend leads.
     """
     profile = histogram.profile
-    trained = _shares_below([profile.counts, *profile.in_season(date)])
-    tonight = _shares_below([histogram.counts.tolist(), histogram.aged_counts.tolist()])
+    trained = shares_below([profile.counts, *profile.in_season(date)])
+    if profile.trend:
+        trained = np.vstack([trained, profile.trend.reach(date)])
+    tonight = shares_below([histogram.counts.tolist(), histogram.aged_counts.tolist()])
     found = trained[0].clip(tonight.min(axis=0), tonight.max(axis=0))
     expected = found.clip(trained.min(axis=0), trained.max(axis=0))
     return np.diff(expected, prepend=0) * sum(profile.counts), np.diff(
         found, prepend=0
     ) * histogram.counts.sum()
-
-
-def _shares_below(counts: list[list[int]]) -> Floats:
-    running = np.cumsum(counts, axis=1)
-    return np.asarray(running / running[:, -1:])

@@ -1,10 +1,12 @@
 """The event logs, and a project on each that is made by `churn load` and `churn init` alone."""
 
 import datetime as dt
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
 
 from churn_jobs.project import Project
 from churn_jobs.setup.init import init
@@ -72,14 +74,21 @@ def start_project(log: Log, folder: Path, url: str = DUCKDB, **model: int) -> Pr
     return Project(folder, settings.model_copy(update={"sources": {TABLE: source}}))
 
 
+def as_frame(batches: Iterable[pa.Table]) -> pd.DataFrame:
+    """Some engines sum whole numbers as decimals, which pandas would keep as objects."""
+    table = stack(list(batches))
+    types = (pa.float64() if pa.types.is_decimal(kind) else kind for kind in table.schema.types)
+    return table.cast(pa.schema(zip(table.column_names, types, strict=True))).to_pandas()
+
+
 def training_frame(project: Project, as_of: dt.date) -> pd.DataFrame:
-    return stack(list(project.queries.stream("training", as_of=as_of))).to_pandas()
+    return as_frame(project.queries.stream("training", as_of=as_of))
 
 
 def scored_frame(project: Project, dates: list[dt.date]) -> pd.DataFrame:
     """The customers of each date, with their features and what happened next."""
 
     def on(name: str, date: dt.date) -> pd.DataFrame:
-        return stack(list(project.queries.stream(name, score_date=date))).to_pandas()
+        return as_frame(project.queries.stream(name, score_date=date))
 
     return pd.concat([on("snapshot", date).merge(on("outcomes", date)) for date in dates], ignore_index=True)

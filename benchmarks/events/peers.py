@@ -16,9 +16,8 @@ from scipy.special import betaln, expit, gammaln
 from churn_jobs.project import Project
 from churn_jobs.sources.rows import TIME_TYPES
 from churn_jobs.warehouse.queries import Query
-from churn_models.data.frames import stack
 
-from .logs import TABLE
+from .logs import TABLE, as_frame
 
 LIGHTGBM = {
     "objective": "binary",
@@ -52,7 +51,7 @@ def read_events(project: Project) -> pd.DataFrame:
     ]
     columns = [f"{quote(source.id)} AS customer", f"{quote(source.time)} AS moment", *map(quote, others)]
     sql = f"SELECT {', '.join(columns)} FROM {TABLE} WHERE {quote(source.id)} IS NOT NULL"
-    events = stack(list(project.warehouse.stream(Query("the events", sql)))).to_pandas()
+    events = as_frame(project.warehouse.stream(Query("the events", sql)))
     return events.assign(moment=pd.to_datetime(events.moment, utc=True).dt.tz_localize(None))
 
 

@@ -10,9 +10,8 @@ from churn_jobs.monitoring.performance import SCORE_COLUMNS
 from churn_jobs.project import Project
 from churn_jobs.retrain import retrain
 from churn_jobs.score import score
-from churn_models.data.frames import stack
 
-from .logs import Log, scored_frame, training_frame
+from .logs import Log, as_frame, scored_frame, training_frame
 from .peers import bg_nbd, fastprop, fixed_lightgbm
 
 MODELS = {
@@ -44,9 +43,7 @@ def mean_aucs(project: Project, log: Log, models: list[str], getml: Path) -> dic
 def published_risks(project: Project, log: Log, scored: pd.DataFrame) -> np.ndarray:
     retrain(project, as_of=log.dates[0])
     published = pd.concat(
-        stack(list(project.store.nights.scores(night.date, SCORE_COLUMNS)))
-        .to_pandas()
-        .assign(date=night.date)
+        as_frame(project.store.nights.scores(night.date, SCORE_COLUMNS)).assign(date=night.date)
         for night in score(project, log.dates, backfill=True)
     )
     risks = published.set_index(["customer_id", "date"]).churn_probability

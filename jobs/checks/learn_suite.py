@@ -51,8 +51,13 @@ def follows_the_calendar(values: Floats, periods: Sequence[Period]) -> bool:
 
 
 def learn_column(
-    column: Column, encoded: Floats, periods: Sequence[Period], ageing: Ageing | None = None
+    column: Column,
+    encoded: Floats,
+    periods: Sequence[Period],
+    ageing: Ageing | None = None,
+    unlabelled: Sequence[Floats] = (),
 ) -> Iterator[Expectation]:
+    """`unlabelled` are the values of later dates. They can only widen the trained range."""
     values = with_nan_for_missing(column, encoded)
     present = [values[rows][~np.isnan(values[rows])] for rows in periods]
     shares = np.array([len(known) / len(rows) for known, rows in zip(present, periods, strict=True)])
@@ -71,7 +76,7 @@ def learn_column(
             learned += (
                 _two_values(column)
                 if column.binary
-                else _scale(column, values[~np.isnan(values)], present, ageing)
+                else _scale(column, values[~np.isnan(values)], present, ageing, unlabelled)
             )
     for expectation in learned:
         yield {**expectation, "kwargs": {"column": column.name, **expectation["kwargs"]}}
@@ -166,13 +171,18 @@ def _two_values(column: Column) -> Iterator[Expectation]:
 
 
 def _scale(
-    column: Column, values: Floats, present: Sequence[Floats], ageing: Ageing | None
+    column: Column,
+    values: Floats,
+    present: Sequence[Floats],
+    ageing: Ageing | None,
+    unlabelled: Sequence[Floats],
 ) -> Iterator[Expectation]:
     def aged(low: float, high: float) -> tuple[float, float]:
         return ageing.reach(low, high, AGEING_DAYS) if ageing else (low, high)
 
     trained = _outward_range(values.min(), values.max())
-    lowest, highest = -_next_peak([-known for known in present]), _next_peak(present)
+    dated = [*present, *filter(len, (later[~np.isnan(later)] for later in unlabelled))]
+    lowest, highest = -_next_peak([-known for known in dated]), _next_peak(dated)
     low, high = _outward_range(*aged(min(values.min(), lowest), max(values.max(), highest)))
     cause = "beyond the trained range"
     yield _expect(
@@ -233,6 +243,7 @@ def _scale(
 def _next_peak(present: Sequence[Floats]) -> float:
     """A mean gap goes up and down for each customer, but its highest values grow with the age of the data."""
     peaks = np.array([np.quantile(bounded(known), 0.99) for known in present])
+    peaks = peaks[np.flatnonzero(peaks == peaks.min())[-1] :]
     is_growing = len(peaks) >= FEWEST_PEAKS and np.mean(np.diff(peaks) > 0) >= ONE_WAY_SHARE
     return float(peaks[-1] + is_growing * 2 * (peaks[-1] - peaks[0]))
 

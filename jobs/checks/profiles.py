@@ -46,7 +46,9 @@ class Profile:
         periods: Sequence[Period],
         dates: NDArray[np.datetime64] | None = None,
         ageing: Ageing | None = None,
+        unlabelled: Mapping[dt.date, Floats] | None = None,
     ) -> Self:
+        """`unlabelled` are the values of dates after the last that was trained on."""
         values = with_nan_for_missing(column, encoded)
         # The newest dates only: against a mixture of years, every growing column would have drifted already.
         sizes = np.cumsum([len(rows) for rows in reversed(periods)])
@@ -68,6 +70,11 @@ class Profile:
         profile = cls(edges.tolist(), counts, low, high, spread, follows_the_calendar(values, periods))
         if dates is None:
             return profile
+        by_date = {dates[rows[0]].item(): values[rows] for rows in periods if len(periods) > 1}
+        by_date |= {date: with_nan_for_missing(column, own) for date, own in (unlabelled or {}).items()}
+        if by_date:
+            trend = Trend.fit({date: _binned(own, edges).tolist() for date, own in by_date.items()})
+            profile = replace(profile, trend=trend)
         if ageing:  # its earlier months will not come back
             growth = [ageing.per_day(value) for value in (low, *edges, high)]
             return replace(profile, growth=growth, since=str(dates[reference].min()))
@@ -80,14 +87,6 @@ class Profile:
                 m: _binned(own, edges).tolist() for m, own in by_month.items() if len(own) >= PERIOD_ROWS
             },
         )
-
-    def with_trend(self, column: Column, encoded: Mapping[dt.date, Floats]) -> Self:
-        """From the column's values on each date."""
-        counts = {
-            date: _binned(with_nan_for_missing(column, values), self.edges).tolist()
-            for date, values in encoded.items()
-        }
-        return replace(self, trend=Trend.fit(counts)) if counts else self
 
     def aged(self, date: dt.date) -> Self:
         """With the edges and the range as far as ageing can have moved them by `date`."""

@@ -16,7 +16,7 @@ from churn_models.arrays import Floats
 
 from .ageing import MARGIN
 
-TREND_DAYS, FEWEST_DATES, LEAST_CORRELATION = 180, 4, 0.8
+FURTHEST_DAYS, FEWEST_DATES, LEAST_CORRELATION = 360, 4, 0.8
 EXTREME_SHARE = 0.002  # nearer to none or all, a share has no steady normal score
 
 
@@ -35,20 +35,22 @@ class Trend:
 
     @classmethod
     def fit(cls, counts: Mapping[dt.date, Sequence[int]]) -> Self:
-        last = max(counts)
-        dates = sorted(date for date in counts if (last - date).days <= TREND_DAYS)
+        """Give a whole year of dates where there is one: over half of it, a season also moves one way."""
+        dates, last = sorted(counts), max(counts)
         shares = shares_below([counts[date] for date in dates])
         slopes = np.zeros(shares.shape[1])
         if len(dates) >= FEWEST_DATES:
             days, scores = np.array([(date - last).days for date in dates], float), _normal_scores(shares)
             days, scores = days - days.mean(), scores - scores.mean(axis=0)
-            is_steady = abs(days @ scores) > LEAST_CORRELATION * np.sqrt((days @ days) * (scores**2).sum(axis=0))
+            is_steady = abs(days @ scores) > LEAST_CORRELATION * np.sqrt(
+                (days @ days) * (scores**2).sum(axis=0)
+            )
             slopes = is_steady * (days @ scores) / (days @ days)
         return cls(str(last), shares[-1].round(4).tolist(), slopes.round(6).tolist())
 
     def reach(self, date: dt.date) -> Floats:
         """The shares on the last date, and as far as the trend can have moved them by `date`."""
-        days = min(max((date - dt.date.fromisoformat(self.date)).days, 0), 2 * TREND_DAYS)
+        days = min(max((date - dt.date.fromisoformat(self.date)).days, 0), FURTHEST_DAYS)
         shares, moves = np.array(self.shares), MARGIN * days * np.array(self.slopes)
         moved = np.where(moves, ndtr(_normal_scores(shares) + moves), shares)
         return np.stack([shares, np.sort(moved)])

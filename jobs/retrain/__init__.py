@@ -25,6 +25,7 @@ from .comparison import compare, training_rows
 from .experiment import attach_uplift
 from .features import attach_definitions, choose_features
 from .history import History, named_columns, read_history
+from .newest import read_newest
 from .value import attach_value, require_amounts
 from .wording import attach_wording
 
@@ -94,7 +95,7 @@ def retrain(
                 attach_uplift(project, history, result)
 
             with stage("Comparing and registering"):
-                attach(settings, history, result)
+                attach(settings, history, result, read_newest(project, as_of, result.bundle))
                 verdict = compare(registry, champion, loaded, history, result)
                 status = "challenger" if verdict.status == "champion" and not promote else verdict.status
                 model = replace(

@@ -23,11 +23,14 @@ from ..settings import Settings
 from ..snapshot.loaded_model import id_index
 from ..snapshot.stager import SAMPLE_ROWS
 from .history import History
+from .newest import Newest
 
 MOST_COMPARED_DATES, MOST_PROFILED_SCORES = 26, 100_000
 
 
-def attach(settings: Settings, history: History, result: TrainingResult) -> None:
+def attach(
+    settings: Settings, history: History, result: TrainingResult, newest: Newest | None = None
+) -> None:
     bundle, weights = result.bundle, history.weights
     rows = _like_a_night(len(history.ids), weights)
     cleaned = bundle.encoder.clean(history.features).table.take(rows)
@@ -39,8 +42,9 @@ def attach(settings: Settings, history: History, result: TrainingResult) -> None
     for position, column in enumerate(bundle.encoder.columns_):
         encoded = column.encode(column_at(cleaned, position), history.days(rows))
         ageing = Ageing.find(encoded, steps) if steps and column.kind != "category" else None
-        suite += learn_column(column, encoded, periods, ageing)
-        profiles[column.name] = Profile.learn(column, encoded, periods, dates, ageing)
+        unlabelled = {newest.date: newest.matrix[:, position]} if newest else {}
+        suite += learn_column(column, encoded, periods, ageing, list(unlabelled.values()))
+        profiles[column.name] = Profile.learn(column, encoded, periods, dates, ageing, unlabelled)
 
     data = settings.data
     bundle.card["data"] = {
@@ -61,21 +65,24 @@ def attach(settings: Settings, history: History, result: TrainingResult) -> None
     }
     bundle.attachments |= {
         SUITE_FILE: suite_json(suite),
-        PROFILE_FILE: profiles_json(profiles, _score_profile(history, result, rows)),
+        PROFILE_FILE: profiles_json(profiles, _score_profile(history, result, rows, newest)),
         CHANGES_FILE: json.dumps([asdict(change) for change in _usual_changes(bundle, history)]),
         CARD_FILE: card_markdown(bundle.card),
     }
 
 
-def _score_profile(history: History, result: TrainingResult, rows: Integers) -> Profile:
+def _score_profile(
+    history: History, result: TrainingResult, rows: Integers, newest: Newest | None
+) -> Profile:
     if history.dates is None:
         scores = result.held_out.set_index("row")["churn_probability"].reindex(rows).dropna().to_numpy()
         return Profile.learn(SCORE, scores, [np.arange(len(scores))])
     # Not the held-out scores: a model of the older dates can spread them unlike the shipped one.
     rows = rows[np.concatenate(recent_periods(history.dates[rows], len(rows)))]
     rows = np.random.default_rng(0).permutation(rows)[:MOST_PROFILED_SCORES]
-    dates = history.dates[rows]
-    return Profile.learn(SCORE, history.predict(result.bundle, rows), recent_periods(dates, len(rows)), dates)
+    scores, dates = history.predict(result.bundle, rows), history.dates[rows]
+    unlabelled = {newest.date: newest.scores} if newest else {}
+    return Profile.learn(SCORE, scores, recent_periods(dates, len(rows)), dates, unlabelled=unlabelled)
 
 
 def _usual_changes(bundle: Bundle, history: History) -> Iterator[Change]:

@@ -10,7 +10,7 @@ import pytest
 
 from churn_jobs.checks.ageing import Ageing, Steps
 from churn_jobs.checks.learn_suite import recent_periods
-from churn_jobs.checks.profiles import Histogram, Profile, read_profiles
+from churn_jobs.checks.profiles import Histogram, Profile, profiles_json, read_profiles
 from churn_jobs.monitoring.drift import measure_drift
 from churn_jobs.monitoring.status import health
 from churn_jobs.retrain import retrain
@@ -85,6 +85,33 @@ def test_real_drift_in_such_a_column_is_found(name, change):
 def test_a_summers_values_are_drift_in_winter():
     summer = months()[JUNE].bought_lately.to_numpy(float)
     assert drift_of("bought_lately", lambda _: summer, month=13).drifted
+
+
+def gaps_on(month):
+    """Each customer's value is new on every date, but they grow with the age of the data."""
+    return np.random.default_rng(month).lognormal(0.2 * month, 1, 2000)
+
+
+def drift_of_gaps(values, month, unlabelled=None):
+    dates = np.repeat([day_of(month) for month in range(8)], 2000).astype("datetime64[D]")
+    column, history = Column("gap", "number"), np.concatenate([gaps_on(month) for month in range(8)])
+    learned = Profile.learn(column, history, recent_periods(dates, len(dates)), dates, None, unlabelled)
+    histogram = Histogram(column, read_profiles(profiles_json({}, learned))[1], day_of(month))
+    histogram.add(values)
+    return measure_drift(histogram, 0.2, "run", day_of(month))
+
+
+def test_a_steady_trend_is_not_drift_but_a_leap_or_a_turn_is():
+    assert drift_of_gaps(gaps_on(12), month=12).psi < 0.05
+    assert drift_of_gaps(gaps_on(12), month=8).drifted
+    assert drift_of_gaps(gaps_on(3), month=10).drifted
+
+
+def test_what_the_newest_snapshot_showed_at_training_is_not_drift():
+    newest = {day_of(9): gaps_on(2)}
+    assert drift_of_gaps(gaps_on(2), month=9).drifted
+    assert not drift_of_gaps(gaps_on(2), month=9, unlabelled=newest).drifted
+    assert drift_of_gaps(gaps_on(2) / 3, month=9, unlabelled=newest).drifted
 
 
 def test_a_profile_of_an_earlier_release_neither_ages_nor_has_seasons():

@@ -1,5 +1,7 @@
 """Features of a table of events. Rows are first reduced to one per customer and day, so time is linear in them."""
 
+from dataclasses import replace
+
 import sqlalchemy as sa
 from sqlalchemy import func
 
@@ -10,7 +12,7 @@ from .rhythm import add_rhythm
 from .rows import TIME_TYPES
 from .statement import Expr, Stage, when
 from .timeline import Catalog, Timeline
-from .totals import RECENT, Measure, add_amounts, add_totals
+from .totals import RECENT, Measure, add_amounts, add_pace, add_totals, damped
 from .wording import VALUE, words_of
 
 
@@ -20,21 +22,19 @@ def event_features(catalog: Catalog) -> None:
     days = _daily(catalog, rows.name, day)
     count = func.count() if is_activity is None else func.count(when(is_activity, 1))
     events = days.measure("events", rows.sql.number(count))
-    is_active = days.rows.add("is_active", when(count > 0, 1, 0))
+    is_active = days.rows.add("is_active", rows.sql.number(when(count > 0, 1, 0)))
     active = days.carry("is_active", is_active)
     is_last = sa.and_(active == 1, days.is_newest("next_active_day", apart=is_active))
 
     tenure = add_rhythm(catalog, days, is_active, is_last)
     many, counted = catalog.nouns.many, catalog.nouns.counted
     on_days = f"{'bought' if catalog.nouns.are_purchases else many} on {VALUE}"
-    add_totals(
-        catalog,
-        days,
-        Measure("active_days", f"days with {many}", "days", "activity", on_days),
-        active,
-        tenure,
-    )
-    total = add_totals(catalog, days, Measure("events", counted, counted, "activity"), events, tenure)
+    active_days = Measure("active_days", f"days with {many}", "days", "activity", on_days)
+    add_totals(catalog, days, active_days, active, tenure)
+    add_pace(catalog, days, active_days, active, tenure)
+    every_event = Measure("events", counted, counted, "activity")
+    total = add_totals(catalog, days, every_event, events, tenure)
+    add_pace(catalog, days, every_event, damped(days, "events"), tenure, is_damped=True)
     per_day = rows.sql.ratio(total, days.sum("active_days", active))
     said = f"{VALUE} on an average active day"
     catalog.add("events_per_day", f"{counted} per active day", counted, per_day, "day's size", said)
@@ -49,13 +49,18 @@ def event_features(catalog: Catalog) -> None:
     }
     if source.known_at:
         days, day = timelines[source.known_at], _not_before(rows.real_day(source.known_at), day)
+    looked_up = {column for join in source.joins for column in join.columns}
     for column in source.columns:
+        earlier = len(catalog.features)
         if source.types[column] in ("number", "boolean"):
             add_numbers(catalog, days, column)
         elif source.types[column] == "text":
             add_categories(catalog, days, column)
         elif source.types[column] == "key":
             add_keys(catalog, days, column, day)
+        if column in looked_up:  # its table holds today's value, even for old events
+            added = list(catalog.features.values())[earlier:]
+            catalog.features |= {one.name: replace(one, is_overwritable=True) for one in added}
 
 
 def _daily(catalog: Catalog, name: str, day: Expr) -> Timeline:

@@ -1,10 +1,12 @@
 """Features of when a customer's events happen: recency, and the gaps between active days."""
 
-from sqlalchemy import func
+from itertools import product
+
+from sqlalchemy import func, literal
 
 from .statement import Expr, when
 from .timeline import Catalog, Timeline
-from .totals import RECENT, decayed_sum
+from .totals import RECENT, decayed_sum, mean_life
 from .wording import IF_ZERO, VALUE, either
 
 YEAR = 365
@@ -64,26 +66,7 @@ def add_rhythm(catalog: Catalog, days: Timeline, is_active: Expr, is_last: Expr)
     text, label = f"share of past days that began {horizon} days with no {many}", f"long breaks in {many}"
     breaks = f"{{>0}}has gone over {horizon} days with no {many} before"
     add("silent_share", text, "share", ratio(silent, tenure), "gaps", breaks, label=label)
-    said = either(f"{many} have been <less/more> steady than for most customers")
-    for reach in (max(horizon // 4, 1), horizon):
-        # Each active day covers the days after it, so that a burst of visits counts little more than one.
-        following = days.carry("days_to_next", days.following(apart=is_active) - days.day)
-        until = when(following < ago, following, ago)
-        covered = when(active == 1, when(until < reach, until, reach))
-        for half_life in (2 * horizon, 6 * horizon):
-            recent = decayed_sum(catalog, days, f"covered{reach}", covered, half_life)
-            every = decayed_sum(catalog, days, "days", when(active == 1, until), half_life)
-            text = f"share of days within {reach} days after any {one}, counting half after {half_life} days"
-            name, share = f"covered_{reach}d_decayed_{half_life}d", ratio(recent, every + horizon)
-            add(
-                name,
-                text,
-                "share",
-                share,
-                "activity",
-                *said,
-                label=f"steady {many} ({reach} of {half_life} days)",
-            )
+    _add_steadiness(catalog, days, is_active)
     year_ago = when(
         tenure > YEAR - horizon, days.sum("active_a_year_ago", when(ago > YEAR - horizon, active), YEAR)
     )
@@ -91,3 +74,30 @@ def add_rhythm(catalog: Catalog, days: Timeline, is_active: Expr, is_last: Expr)
     said = f"{IF_ZERO}no {many} at this time last year", f"{many} on {VALUE} at this time last year"
     add("active_days_a_year_ago", text, "days", year_ago, "season", *said, label=label)
     return tenure
+
+
+def _add_steadiness(catalog: Catalog, days: Timeline, is_active: Expr) -> None:
+    """Each active day covers the days after it, so that a burst of visits counts little more than one."""
+    horizon, many, active = catalog.horizon_days, catalog.nouns.many, days.carry("is_active", is_active)
+    following = days.carry("days_to_next", days.following(apart=is_active) - days.day)
+    until = when(following < days.days_ago, following, days.days_ago)
+    said = either(f"{many} have been <less/more> steady than for most customers")
+
+    def add(name: str, which: str, reach: int, half_life: int, every: Expr) -> None:
+        covered = when(active == 1, when(until < reach, until, reach))
+        share = catalog.rows.sql.ratio(
+            decayed_sum(catalog, days, f"covered{reach}", covered, half_life), every
+        )
+        within = f"within {reach} days after any {catalog.nouns.one}"
+        text = f"share of {which} {within}, counting half after {half_life} days"
+        label = f"steady {many} ({reach} of {half_life} days)"
+        catalog.add(
+            f"{name}_{reach}d_decayed_{half_life}d", text, "share", share, "activity", *said, label=label
+        )
+
+    for reach, half_life in product((max(horizon // 4, 1), horizon), (2 * horizon, 6 * horizon)):
+        since_the_first = decayed_sum(catalog, days, "days", when(active == 1, until), half_life)
+        add("covered", "their days", reach, half_life, since_the_first + horizon)
+    reaches = sorted({max(horizon // part, 1) for part in (10, 4, 2)})
+    for reach, half_life in product(reaches, (horizon, 3 * horizon)):
+        add("steady", "all days", reach, half_life, literal(mean_life(half_life)))

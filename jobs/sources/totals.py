@@ -13,6 +13,7 @@ from .wording import CHANGE, IF_ZERO, VALUE, either, words_of
 
 WINDOWS = (7, 30, 90, 180)
 HALF_LIVES = (10, 30, 90, 270)
+HALF_LIVES_COUNTED = 10  # older days weigh next to nothing, and PostgreSQL fails where a weight underflows
 RECENT = 90
 
 
@@ -25,6 +26,11 @@ class Measure:
     unit: str
     topic: str
     said: str = VALUE  # a total of it, in a sentence
+
+    @property
+    def against_most(self) -> tuple[str, str]:
+        sides = "<lower/higher>" if self.unit == "amount" else "<fewer/more>"
+        return either(f"{sides} {self.what} lately than most customers")
 
 
 def add_totals(catalog: Catalog, days: Timeline, measure: Measure, value: Expr, tenure: Expr) -> Expr:
@@ -58,23 +64,53 @@ def add_totals(catalog: Catalog, days: Timeline, measure: Measure, value: Expr, 
         share = ratio(recent * tenure, total * when(tenure < window, tenure, window))
         moved = f"{none} in {window} days", *either(f"{text}: {CHANGE} <below/above> their usual", 1)
         add(f"{name}_vs_usual_{window}d", f"{text}, against the usual", "share", share, trend, *moved)
-    sentences = either(
-        f"{'<lower/higher>' if unit == 'amount' else '<fewer/more>'} {what} lately than most customers"
-    )
     for half_life in HALF_LIVES:
         decayed = decayed_sum(catalog, days, name, value, half_life)
         text, label = (
             f"{what}, counting half after {half_life} days",
             f"recent {what} (about {half_life} days)",
         )
-        add(f"{name}_decayed_{half_life}d", text, unit, decayed, topic, *sentences, label=label)
+        add(f"{name}_decayed_{half_life}d", text, unit, decayed, topic, *measure.against_most, label=label)
     return total
 
 
+def damped(days: Timeline, name: str) -> Expr:
+    """The logarithm of a day's total, so that one huge day does not outweigh many usual ones."""
+    return days.carry(f"log_{name}", func.ln(1 + days.rows[name]))
+
+
+def add_pace(
+    catalog: Catalog, days: Timeline, measure: Measure, value: Expr, tenure: Expr, *, is_damped: bool = False
+) -> None:
+    """Decay on the scale of the horizon. A rate does not count the days before the customer's first."""
+    name, what = measure.name, measure.what
+    if is_damped:
+        name, what = f"log_{name}", f"{what} (log of each day's)"
+    horizon, said = catalog.horizon_days, (measure.topic, *measure.against_most)
+    for half_life in (horizon, 3 * horizon):
+        decayed = decayed_sum(catalog, days, name, value, half_life)
+        text, about = f"counting half after {half_life} days", f"(about {half_life} days)"
+        if is_damped:
+            label = f"usual recent {measure.what} {about}"
+            catalog.add(f"{name}_decayed_{half_life}d", f"{what}, {text}", "", decayed, *said, label=label)
+        counted = when(tenure < HALF_LIVES_COUNTED * half_life, tenure, HALF_LIVES_COUNTED * half_life)
+        known_days = (1 - _weight(catalog, counted, half_life)) * mean_life(half_life)
+        rate, label = catalog.rows.sql.ratio(decayed, known_days + horizon), f"pace of {measure.what} {about}"
+        catalog.add(f"{name}_rate_{half_life}d", f"{what} per day, {text}", "", rate, *said, label=label)
+
+
+def mean_life(half_life: int) -> float:
+    """The sum of the weights of all past days."""
+    return round(half_life / math.log(2), 3)
+
+
 def decayed_sum(catalog: Catalog, days: Timeline, name: str, value: Expr, half_life: int) -> Expr:
-    weight = func.exp(catalog.rows.sql.number(days.days_ago) * round(-math.log(2) / half_life, 6))
-    # Older days weigh next to nothing, and PostgreSQL fails where a weight underflows.
-    return days.sum(f"{name}_decay{half_life}", value * weight, 10 * half_life)
+    weight = _weight(catalog, days.days_ago, half_life)
+    return days.sum(f"{name}_decay{half_life}", value * weight, HALF_LIVES_COUNTED * half_life)
+
+
+def _weight(catalog: Catalog, days_ago: Expr, half_life: int) -> Expr:
+    return func.exp(catalog.rows.sql.number(days_ago) * round(-math.log(2) / half_life, 6))
 
 
 def add_amounts(
@@ -86,7 +122,9 @@ def add_amounts(
     is_spend, one = catalog.nouns.are_purchases, catalog.nouns.one
     what = "spend" if is_spend else f"{one} {words_of(column or '')}"
     said = f"spent {VALUE}" if is_spend else f"{what} of {VALUE}"
-    total = add_totals(catalog, days, Measure("spend", what, "amount", "spend", said), spend, tenure)
+    measure = Measure("spend", what, "amount", "spend", said)
+    total = add_totals(catalog, days, measure, spend, tenure)
+    add_pace(catalog, days, measure, damped(days, "spend"), tenure, is_damped=True)
     for name, per, value in (
         ("spend_per_event", f"per {singular(catalog.nouns.counted)}", ratio(total, events)),
         ("spend_per_day", "per active day", ratio(total, days.sum("active_days", active))),

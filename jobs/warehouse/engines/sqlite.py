@@ -96,13 +96,14 @@ def _on_connect(connection: Any, _record: object) -> None:
     connection.execute("PRAGMA journal_mode = WAL")  # readers never wait for a publish
     connection.execute("PRAGMA secure_delete = ON")  # a forgotten customer leaves no bytes behind
     connection.create_function("churn_hash", 1, lambda value: zlib.crc32(str(value).encode()))
-    functions: list[Callable[[float], float]] = [math.floor]  # SQLAlchemy's own floor fails on NULL
+    # SQLAlchemy's own floor fails on NULL.
+    functions: dict[str, Callable[[float], float]] = {"floor": math.floor}
     try:
         connection.execute("SELECT exp(0)")
     except sqlite3.OperationalError:  # some builds leave the mathematical functions out
-        functions += [math.exp, math.sqrt]
-    for function in functions:
-        connection.create_function(function.__name__, 1, lambda x, f=function: None if x is None else f(x))
+        functions |= {"exp": math.exp, "ln": math.log, "sqrt": math.sqrt}
+    for name, function in functions.items():
+        connection.create_function(name, 1, lambda x, f=function: None if x is None else f(x))
 
 
 def _on_begin(connection: sa.Connection) -> None:

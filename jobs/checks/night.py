@@ -11,6 +11,7 @@ from ..snapshot.extract import Snapshot
 from ..snapshot.scratch import Relation
 from ..sources.feeds import Feed
 from ..store.records import Check
+from .sources import allowed_lag
 from .validation import Expectation, check_figures, run_suite
 
 RECENT_NIGHTS = 7
@@ -59,6 +60,7 @@ def check_night(project: Project, snapshot: Snapshot, feeds: Mapping[str, Feed])
     figures = {
         **settings.checks.model_dump(),
         **_date_figures(project, snapshot, feeds),
+        "max_lag_days": allowed_lag(settings, feeds),
         "id": settings.data.id,
         "customer_value": settings.retention.customer_value,
         "rows": snapshot.rows,

@@ -20,7 +20,7 @@ def check_sources(settings: Settings, feeds: Mapping[str, Feed], date: dt.date) 
         source = settings.sources.get(name)
         allowed = source.max_lag_days if source else None
         if allowed is None and feed.is_regular and (pause := feed.longest_pause):
-            allowed = max(pause, settings.checks.max_lag_days)
+            allowed = max(pause, feed.holiday, settings.checks.max_lag_days)
         if name == settings.data.source:
             allowed = None  # `fresh` is its check
         figures = {
@@ -37,6 +37,12 @@ def check_sources(settings: Settings, feeds: Mapping[str, Feed], date: dt.date) 
             for check in check_figures("sources", figures)
         ]
     return checks
+
+
+def allowed_lag(settings: Settings, feeds: Mapping[str, Feed]) -> int:
+    """For the check `fresh`. A holiday is allowed for only at its time of year, so that an outage is still found."""
+    main = feeds.get(settings.data.source or "")
+    return max(settings.checks.max_lag_days, main.holiday if main else 0)
 
 
 def _volume(feed: Feed, date: dt.date) -> dict[str, object]:

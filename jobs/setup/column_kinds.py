@@ -1,5 +1,7 @@
 """What a column holds, judged by its name and a sample of its values."""
 
+from typing import get_args
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -30,6 +32,7 @@ _LOADING_WORDS = {
     "fivetran",
     "airbyte",
 }
+_REWRITING_WORDS = {"updated", "update", "modified", "changed", "edited", "modstamp", "last", "latest"}
 _SPREADSHEET_NUMBER = r"^\d(\.\d{1,5})?E\+(1[1-9]|[2-9]\d)$"
 LONG_ID = 1e11  # a spreadsheet shows larger numbers with six digits
 
@@ -42,6 +45,11 @@ def describes_the_load(name: str) -> bool:
     """Such columns, and those of the calendar, say nothing of a customer."""
     words = set(words_of(name))
     return bool(words & _LOADING_WORDS) or words - _KEY_WORDS in [{word} for word in _CALENDAR_WORDS]
+
+
+def is_rewritten(name: str, kind: ColumnType) -> bool:
+    """A time such as updated_at or last_login. On a past date, a later one tells that the customer came back."""
+    return kind in get_args(TimeType) and bool(_REWRITING_WORDS.intersection(words_of(name)))
 
 
 def time_type(values: pa.Array) -> TimeType | None:

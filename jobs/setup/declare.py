@@ -16,7 +16,7 @@ from ..sources.columns import is_named_like_the_outcome
 from ..sources.rows import Rows
 from ..sources.statement import Statement, raw, spell
 from ..warehouse.connection import Warehouse
-from .column_kinds import column_type, describes_the_load, is_named_like_a_key
+from .column_kinds import column_type, describes_the_load, is_named_like_a_key, is_rewritten
 from .source_table import SourceTable
 from .survey import ask
 
@@ -166,6 +166,7 @@ class Declaration:
                 or not len(values)
                 or is_full
                 or describes_the_load(column)
+                or is_rewritten(column, kind)
                 or is_named_like_the_outcome(column)
             ):
                 self._levels.pop(column, None)

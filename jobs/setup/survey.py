@@ -22,7 +22,7 @@ LONGEST_GRACE, LEAST_OF_EACH, PURE_SHARE = 30, 20, 0.98
 
 def ask(rows: Rows, select: Select, *values: Expr) -> list[tuple[Any, ...]]:
     columns = [f"{text_of(value)} AS figure_{number}" for number, value in enumerate(values)]
-    query = Query(f"a query on {rows.name}", rows.sql.write(select_text(select, columns)))
+    query = Query(f"a query on {rows.name}", rows.sql.write(select_text(select, columns)), is_generated=True)
     table = stack(list(rows.sql.warehouse.stream(query)))
     return list(zip(*(column.to_pylist() for column in table.columns), strict=True))
 
@@ -33,6 +33,7 @@ class Survey:
     def __init__(self, warehouse: Warehouse, name: str, source: Source) -> None:
         self.name, self.source, self.notes = name, source, list[str]()
         self.rows = Rows(Statement(warehouse), name, source)
+        self.rows.refuse_long_keys()
         self._count_rows()
         if source.time:
             self._refunds()

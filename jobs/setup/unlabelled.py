@@ -3,7 +3,7 @@
 import datetime as dt
 
 from ..errors import DataRefused
-from ..settings import Settings
+from ..settings import CheckSettings, Settings
 from ..sources.calendar import read_feeds
 from ..sources.generated import catalog_of
 from ..warehouse.connection import Warehouse
@@ -70,6 +70,8 @@ def plan_unlabelled(warehouse: Warehouse, request: Request) -> Plan:
             "churn (data.value_days)."
         )
     sections = {"data": data, **lag_settings(feed.days)}
+    if (pause := feed.longest_pause or 0) > CheckSettings().max_lag_days:  # as for any other source
+        sections["checks"] = {"max_lag_days": min(pause, 3660)}
     sources = {name: as_toml_table(source)}
     features = catalog_of(
         warehouse, Settings.model_validate({"name": name, "data": data, "sources": sources})

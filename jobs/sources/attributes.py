@@ -5,6 +5,7 @@ from sqlalchemy import func
 
 from churn_models.data.words import moment_of, readable
 
+from ..errors import UsageError
 from .rows import TIME_TYPES
 from .statement import (
     MAX_NAME_BYTES,
@@ -107,5 +108,7 @@ def own_features(catalog: Catalog) -> None:
     )
     catalog.steps.append(step)
     for name, own in source.features.items():
+        if name in catalog.features:
+            raise UsageError(f"{rows.name} already gives a feature {name!r}. Give your own another name.")
         value = step.add(f"{name}_value", raw(f"({own.sql}\n    )"))
         catalog.add_as(name, own.description or readable(name), own.unit, value)

@@ -1,6 +1,7 @@
 """The generated freshness query, and the dates whose labels can be trusted."""
 
 import datetime as dt
+import math
 import statistics
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -46,8 +47,11 @@ def read_feeds(warehouse: Warehouse, sources: Mapping[str, Source], date: dt.dat
     counts: dict[str, dict[dt.date, int]] = {
         feed: {} for name, source in sources.items() for feed in _dated_feeds(name, source)
     }
+    for name, source in sources.items():
+        Rows(Statement(warehouse), name, source).refuse_long_keys()
     if sources:
-        for batch in warehouse.stream(Query("the freshness query", freshness_sql(warehouse, sources, date))):
+        query = Query("the freshness query", freshness_sql(warehouse, sources, date), is_generated=True)
+        for batch in warehouse.stream(query):
             for feed, day, rows in zip(*(column.to_pylist() for column in batch.columns), strict=True):
                 counts[feed][dt.date.fromisoformat(str(day)[:10])] = rows
     irregular = {name for name, source in sources.items() if not (source.time or source.start)}
@@ -85,7 +89,9 @@ def label_reach(settings: Settings, feeds: Mapping[str, Feed], loaded: dt.date |
     if departures and departures.days:
         if cancellations and source.start:  # new customers may be rare, and cancellations date the data too
             last, cause = max(last, departures.end), None
-        first = max(first, departures.days[0] - dt.timedelta((settings.data.horizon_days or 0) - 1))
+        # If they were recorded only from some day on, a horizon that begins well before it has too few.
+        quiet = min(departures.longest_pause or math.inf, (settings.data.horizon_days or 0) - 1)
+        first = max(first, departures.days[0] - dt.timedelta(quiet))
         reach = departures.complete_through
         if reach < last and (departures.has_stopped(last) or reach < departures.end):
             what = departures.name if cancellations else f"ends in {name} ({source.end})"

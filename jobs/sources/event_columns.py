@@ -4,7 +4,7 @@ from sqlalchemy import func
 
 from churn_models.data.words import literal
 
-from .statement import Expr, Stage, when
+from .statement import Expr, Stage, spell, when
 from .timeline import Catalog, Timeline
 from .totals import RECENT
 from .wording import CHANGE, IF_ZERO, NUMBER, VALUE, either, things_of, words_of
@@ -62,11 +62,8 @@ def add_categories(catalog: Catalog, days: Timeline, column: str) -> None:
 
 def add_keys(catalog: Catalog, days: Timeline, column: str, day: Expr) -> None:
     """Counts of different values cannot be added up over days, so a window needs rows of its own."""
-    rows, value, window = (
-        catalog.rows,
-        catalog.rows.column(column),
-        min(max(catalog.horizon_days, 30), RECENT),
-    )
+    rows, window = catalog.rows, min(max(catalog.horizon_days, 30), RECENT)
+    value = spell(rows.sql.dialect.text_key, rows.column(column))
     count = days.measure(f"{column}_count", rows.sql.number(func.count(value.distinct())))
     per_day = days.total(f"{column}_per_day", func.avg(count))
     things = things_of(column)

@@ -11,6 +11,7 @@ from functools import cached_property
 REFERENCE_DAYS, STRAY_SHARE, STRAY_ROWS = 180, 0.1, 5
 REFERENCE_WEEKS, THIN_SHARE = 12, 0.65
 ENOUGH_DAYS, BUSY_DAY_ROWS, FALSE_ALARM = 10, 10, 1e-4
+YEAR, HOLIDAY_SHIFT_DAYS, SHORTEST_HOLIDAY, LONGEST_HOLIDAY = 365, 4, 4, 35
 ENDS = " (ends)"  # after a source's name, for the days on which its subscriptions end
 
 
@@ -79,9 +80,20 @@ class Feed:
         empty_share = 1 - len(gaps) / (sum(gaps) + 1)  # with few rows, days are also empty by chance
         return max(pause, math.ceil(math.log(FALSE_ALARM) / math.log(empty_share)))
 
+    @property
+    def holiday(self) -> int:
+        """If the rows also stopped at this time last year, as a shop's do at Christmas: the days to allow."""
+        pauses = (
+            (later - earlier).days
+            for earlier, later in itertools.pairwise(self.days)
+            if abs((self.end - earlier).days - YEAR) <= HOLIDAY_SHIFT_DAYS
+        )
+        longest = max(pauses, default=0)
+        return longest + 2 if SHORTEST_HOLIDAY <= longest <= LONGEST_HOLIDAY else 0
+
     def has_stopped(self, date: dt.date) -> bool:
         pause = self.longest_pause
-        return pause is not None and (date - self.end).days > pause
+        return pause is not None and (date - self.end).days > max(pause, self.holiday)
 
 
 def gaps_between(days: list[dt.date]) -> list[int]:

@@ -8,6 +8,7 @@ from typing import get_args
 
 import sqlalchemy as sa
 
+from ..errors import DataRefused
 from ..settings.sources import ColumnType, Join, Source, TimeType
 from ..warehouse.connection import Warehouse
 from ..warehouse.engines import Dialect
@@ -107,6 +108,20 @@ class Rows:
         if not (source.time and source.amount) or source.refunds_are_activity:
             return None
         return sa.func.coalesce(self.column(source.amount), 0) >= 0
+
+    def refuse_long_keys(self) -> None:
+        """Where the engine compares only the start of a text, two customers would become one."""
+        source, longest = self.source, self.sql.dialect.longest_key
+        for name in dict.fromkeys([source.id, *(join.on for join in source.joins)]):
+            if not longest or source.types.get(name) != "text":
+                continue
+            too_long = rows_from(self.origin, sa.func.char_length(self.column(name)) > longest).limit(1)
+            query = Query(f"a query on {self.name}", select_text(too_long, ["1 AS found"]), is_generated=True)
+            if sum(batch.num_rows for batch in self.sql.warehouse.stream(query)):
+                raise DataRefused(
+                    f"{name!r} in {self.name} holds text of over {longest} characters, which this warehouse cannot "
+                    "join on. Give a SELECT that shortens it, as MD5 does, or leave those rows out with a filter."
+                )
 
     def _time_type(self, name: str) -> ColumnType:
         return self.source.types.get(name, "timestamp")

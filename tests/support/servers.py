@@ -142,7 +142,8 @@ class MariaDB(Server):
         )
 
     def initialise(self):
-        self.options = ["--no-defaults", f"--datadir={self.folder}/data"]
+        # A server that starts deletes the temporary tables in its tmpdir, even those of another server.
+        self.options = ["--no-defaults", f"--datadir={self.folder}/data", f"--tmpdir={self.folder}"]
         self.run(
             "mariadb-install-db", *self.options, "--auth-root-authentication-method=normal", "--skip-test-db"
         )

@@ -36,6 +36,7 @@ class Dialect:
     as_float = "CAST({0} AS DOUBLE PRECISION)"
     as_text = "CAST({0} AS VARCHAR)"
     text_key = "{0}"  # text in a form that joins quickly and exactly
+    longest_key: int | None = None  # characters that `text_key` is sure to tell apart
     select_with_windows = "{0}"
     dates_are_text = False
 

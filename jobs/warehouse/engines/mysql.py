@@ -6,7 +6,10 @@ import sqlalchemy as sa
 
 from .generic import Dialect, run_sql
 
-_STEP_BYTES = 256 * 2**20
+# At the defaults of 16 MB and 2 MB, each step of a generated query goes to disk.
+_LEAST_BYTES = {"tmp_table_size": 2**28, "max_heap_table_size": 2**28, "sort_buffer_size": 2**26}
+# The usual collations take "a", "A" and "a " for one. MariaDB runs the first comment, and MySQL the second.
+_EXACT = "/*M! COLLATE utf8mb4_nopad_bin */ /*!80017 COLLATE utf8mb4_0900_bin */"
 
 
 class MySQL(Dialect):
@@ -20,18 +23,16 @@ class MySQL(Dialect):
     day_number = "DATEDIFF({0}, '1970-01-01')"
     from_day_number = "(DATE '1970-01-01' + INTERVAL ({0}) DAY)"
     as_float = "CAST({0} AS DOUBLE)"
-    # A subquery gets no index on text of over 1,000 bytes, and the usual collations take "a" and "A" for one.
-    as_text = text_key = "(CAST({0} AS CHAR(240) CHARACTER SET utf8mb4) COLLATE utf8mb4_bin)"
+    # A subquery gets no index on text of over 1,000 bytes. LEFT keeps a narrow column narrow, as CAST does not.
+    as_text = text_key = f"(LEFT(CONVERT({{0}} USING utf8mb4), 240) {_EXACT})"
+    longest_key = 239  # so that no key equals one that was cut
 
     def resolve(self, url: sa.URL, *, folder: Path, schema: str | None, create: bool) -> sa.URL:
         return url if "+" in url.drivername else url.set(drivername=f"{url.drivername}+pymysql")
 
     def before_generated(self, connection: sa.Connection) -> None:
-        # At the default of 16 MB, each step of the query goes to disk.
-        limits = ("tmp_table_size", "max_heap_table_size")
-        run_sql(
-            connection, "SET " + ", ".join(f"{name} = GREATEST(@@{name}, {_STEP_BYTES})" for name in limits)
-        )
+        limits = (f"{name} = GREATEST(@@{name}, {least})" for name, least in _LEAST_BYTES.items())
+        run_sql(connection, "SET " + ", ".join(limits))
 
     def bucket(self, column: str, buckets: int) -> str:
         return f"MOD(CRC32({column}), {buckets})"

@@ -1,9 +1,12 @@
+from contextlib import closing
+
 import pytest
 
 from churn_jobs.project import Project
 from tests.support.commands import churn
 from tests.support.projects_from_files import load_text, query_rows, start_project
 from tests.support.raw_tables import DAY, EVENTS, csv, day, load_tables, purchases_csv
+from tests.support.warehouses import run
 
 ORDERS = purchases_csv([(1, -3, 5), (2, -2, 5)])
 
@@ -102,3 +105,47 @@ def test_a_flag_that_is_set_when_a_subscription_ends_is_refused(tmp_path):
     assert "'flag' tells whether a subscription has an end" in churn(
         tmp_path, "init", *options.split(), status=3
     )
+
+
+def test_a_view_is_a_source_and_ids_that_look_alike_stay_apart(tmp_path, any_url):
+    load_tables(tmp_path, any_url, t=purchases_csv([(n, -n, 1) for n in range(1, 6)]))
+    ids = ["a", "A", "a ", "x" * 238 + "1", "x" * 238 + "2"]
+    named = " ".join(f"WHEN {number} THEN '{text}'" for number, text in enumerate(ids, 1))
+    run(any_url, f"CREATE VIEW v AS SELECT CASE who {named} END AS name, t.* FROM t")
+    churn(tmp_path, "init", "--url", any_url, "--table", "v", "--id", "name", *EVENTS[2:])
+    recency = {row["name"]: row["recency_days"] for row in query_rows(tmp_path, "snapshot", DAY)}
+    assert recency == {text: number for number, text in enumerate(ids, 1)}
+
+
+def test_mariadb_refuses_ids_that_it_cannot_tell_apart(tmp_path, new_url):
+    url, message = new_url("mariadb"), "'who' in t holds text of over 239 characters"
+    start_project(tmp_path, purchases_csv([("a", -1, 5)]), *EVENTS, url=url)
+    load_tables(tmp_path, url, t=purchases_csv([("x" * 240 + end, -1, 5) for end in "ab"]))
+    assert message in churn(tmp_path, "retrain", status=3)
+    assert message in churn(tmp_path, "init", "--force", "--url", url, "--table", "t", *EVENTS, status=3)
+
+
+def features_of(folder):
+    with closing(Project.open(folder)) as project:
+        return project.queries.features()
+
+
+def test_a_time_that_is_rewritten_is_not_used(tmp_path):
+    rows = [(who, day(-9), 5, day(-1), day(-2)) for who in range(9)]
+    output = start_project(tmp_path, csv("who,at,paid,updated_at,LastLogin", *rows), *EVENTS)
+    assert "Not used unless named with --column: updated_at, LastLogin" in output
+    assert not [name for name in features_of(tmp_path) if "updated" in name or "login" in name]
+
+
+def test_a_column_that_is_looked_up_is_guarded_like_any_overwritten_one(tmp_path):
+    load_text(tmp_path, csv("who,stars", (1, 3), (2, 0)), table="people")
+    start_project(tmp_path, ORDERS, *EVENTS, "--join", "people:who", "--column", "stars")
+    guarded = {name for name, feature in features_of(tmp_path).items() if feature.is_overwritable}
+    assert guarded == {"stars_30d", "stars_90d", "stars_mean", "stars_change", "stars_last"}
+
+
+def test_an_own_feature_cannot_take_the_name_of_a_generated_one(tmp_path):
+    start_project(tmp_path, ORDERS, *EVENTS)
+    with (tmp_path / "churn.toml").open("a") as settings:
+        settings.write('\n[sources.t.features.spend_30d]\nsql = "SUM(paid)"\n')
+    assert "already gives a feature 'spend_30d'" in churn(tmp_path, "sql", "snapshot", status=2)

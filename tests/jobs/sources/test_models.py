@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from churn_jobs.project import Project
-from churn_jobs.store.records import Model, Night, Performance, Run, Score
+from churn_jobs.store.records import Drift, Model, Night, Performance, Run, Score
 from tests.support.commands import churn
 from tests.support.projects_from_files import load_text, query_rows, start_project
 from tests.support.raw_tables import DAY, EVENTS, csv, day, purchases, purchases_csv
@@ -95,6 +95,13 @@ def test_outcomes_are_corrected_when_rows_arrive_late(folder):
     assert found(folder, Night, score_date=DAY)[0].outcome_rows == sum(0 <= row[1] < 30 for row in ROWS)
 
 
+@pytest.mark.slow
+def test_executors_read_the_generated_snapshot_in_parts(folder):
+    churn(folder, "score", "--date", DAY, env={"CHURN_SPARK__EXTRACT_PARTITIONS": "2"})
+    scored = sorted(row.customer_id for row in found(folder, Score))
+    assert scored == sorted(row["who"] for row in query_rows(folder, "snapshot", DAY))
+
+
 PUBLIC = {
     "online_retail_ii": (
         ["online_retail_ii.parquet"],
@@ -137,5 +144,10 @@ def test_public_tables_become_scores_with_no_sql(real_data, spark, tmp_path, any
     for line in others:
         churn(tmp_path, "add", *line.split())
     assert "is now the champion" in churn(tmp_path, "retrain", "--as-of", date, env=QUICK)
-    assert f"Published {date}" in churn(tmp_path, "score", "--date", date)
+    # Other processes cannot open a DuckDB file that is in use.
+    parts = {
+        "CHURN_SPARK__EXTRACT_PARTITIONS": "2" if name == "ravenstack" and "duckdb" not in any_url else "1"
+    }
+    assert f"Published {date}" in churn(tmp_path, "score", "--date", date, env=parts)
+    assert not found(tmp_path, Drift, drifted=True)
     assert LEAKS.get(name, set()) <= set(json.loads(found(tmp_path, Model)[0].card)["left_out"])

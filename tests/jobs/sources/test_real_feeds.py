@@ -6,7 +6,7 @@ from contextlib import closing
 import pandas as pd
 import pytest
 
-from churn_jobs.checks.sources import check_sources
+from churn_jobs.checks.sources import allowed_lag, check_sources
 from churn_jobs.project import Project
 from tests.support.commands import churn
 from tests.support.projects_from_files import load_text, query_rows, start_project
@@ -217,3 +217,22 @@ def test_each_source_has_its_own_freshness_and_volume(tmp_path, new_url, change,
         churn(tmp_path, "add", table, "--id", "who", *options)
     run(url, change)
     assert failed_checks(tmp_path) == failed
+
+
+def test_a_yearly_closure_is_allowed_at_its_time_of_year_only(tmp_path):
+    def is_open(offset):
+        return not (0 < offset % 365 < 12 or 0 < (offset + 150) % 90 < 5)
+
+    rows = [(who, offset, 1) for offset in range(-500, 1) if is_open(offset) for who in range(10)]
+    start_project(tmp_path, purchases_csv(rows), *EVENTS)
+    with closing(Project.open(tmp_path)) as project:
+        usual, holiday = (allowed_lag(project.settings, project.queries.feeds(day(n))) for n in (-30, 11))
+    assert (usual, holiday) == (5 + 2, 12 + 2)
+
+
+def test_dates_before_cancellations_were_recorded_are_not_trained_on(tmp_path):
+    start_project(tmp_path, purchases_csv(purchases(30)), *EVENTS)
+    exits = [(who, day(offset)) for offset in range(-100, 0) for who in range(10)]
+    load_text(tmp_path, csv("who,at", *exits), table="exits")
+    churn(tmp_path, "add", "exits", "--id", "who", "--time", "at", "--cancellations")
+    assert reach(tmp_path, DAY).first == day(-103)

@@ -36,19 +36,16 @@ def as_toml_table(source: Source) -> dict[str, Any]:
 def add(project: Project, request: SourceRequest, name: str | None = None) -> list[str]:
     """Returns what to tell the user."""
     settings, tables, notes = project.settings, dict[str, Any](), list[str]()
-    gives_features = True
     if request.pass_through:
         name, table = _pass_through_table(project, request, name)
         tables["pass_through"] = {name: as_toml_table(table)}
         notes.append(f"Added [pass_through.{name}] to {SETTINGS_FILE}. `churn export` will show its columns.")
-        is_new_history = (
-            (request.time or request.start) and settings.data.date and name not in settings.sources
-        )
-        gives_features = bool(request.columns or is_new_history)
-    if gives_features:
+    if not request.pass_through or request.columns or request.amount or request.end or request.cancellations:
         name, source, of_features = _source(project, request, name)
         tables["sources"] = {name: as_toml_table(source)}
         notes += of_features
+    else:
+        notes.append("It gives no features. For those, add it again without --pass-through.")
     _append(project.folder / SETTINGS_FILE, "\n" + tomli_w.dumps(tables))
     return notes
 

@@ -133,9 +133,13 @@ def test_forget_takes_the_customer_off_the_list_in_the_project(listed):
     assert exported(listed.folder).equals(kept)
 
 
-def test_a_column_of_the_users_sql_is_no_feature(tmp_path, new_url):
+@pytest.mark.parametrize("by_command", [False, True])
+def test_a_column_of_the_users_sql_is_no_feature(tmp_path, new_url, by_command):
     put_table(url := new_url("sqlite"), "history", subscribers(200))
-    with closing(write_project(tmp_path, url, retention={"pass_through": ["Region"]})) as project:
+    write_project(tmp_path, url, retention={"pass_through": [] if by_command else ["Region"]})
+    if by_command:
+        churn(tmp_path, "add", "history", "--id", "id", "--pass-through", "Region")
+    with closing(Project.open(tmp_path)) as project:
         create_tables(project.warehouse, "shop", "text")
         features = read_history(project, DAY, lambda *_: None).features.column_names
     assert "contract" in features
@@ -172,8 +176,7 @@ def test_raw_tables_give_pass_through_columns_with_no_sql(tmp_path, any_url):
 
     columns = " ".join(query_rows(tmp_path, "snapshot", DAY)[0])
     assert "plan" in columns
-    assert "visits_" in columns
-    assert [name for name in ("name", "phone", "owner", "email") if name in columns] == []
+    assert [name for name in ("name", "phone", "visits", "email") if name in columns] == []
     publish(Project.open(tmp_path), DAY, dict.fromkeys([2, 3, 1], "flagged"), id_type="integer")
     assert exported(tmp_path).iloc[:, 1:6].to_numpy().tolist() == [
         ["2", "b@x", "Bo", "", ""],

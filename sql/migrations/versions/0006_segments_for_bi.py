@@ -3,7 +3,9 @@
 import sqlalchemy as sa
 from alembic import context, op
 
+from churn_jobs.errors import UsageError
 from churn_jobs.sql.migrations.columns import add_columns
+from churn_jobs.warehouse.connection import has_table
 from churn_jobs.warehouse.types import ExactText
 
 revision = "0006"
@@ -11,11 +13,16 @@ down_revision = "0005"
 
 
 def upgrade() -> None:
+    schema = context.config.attributes["schema"]
+    if has_table(op.get_bind(), schema, "churn_segment_summary"):
+        raise UsageError(
+            "This release adds a view churn_segment_summary, but that name is taken. Rename yours."
+        )
     op.create_table(
         "churn_segment_columns",
         sa.Column("column_name", ExactText, primary_key=True),
         sa.Column("segment", ExactText),
-        schema=context.config.attributes["schema"],
+        schema=schema,
         if_not_exists=True,
     )
     add_columns(

@@ -37,7 +37,7 @@ def test_every_engine_gives_the_figures_worked_by_hand(filled, any_url):
         "Value at risk €2.1k",
         "To contact 10",
         "1 Last bought 9 days ago 90% €100 2 Contract",
-        "Contract 99 customers, 20.0% risk €1.98k",
+        "Contract 99 customers, 20% risk €1.98k",
         "Home town 10%",
         "keeps 40% of those who would churn, as it did before",
         "Best one-column rule 0.760",

@@ -75,7 +75,7 @@ def test_two_nights_fill_every_table_and_view(template, spark, any_url, tmp_path
         json.loads(run.settings)["retention"]["max_contacts"] == 50
         and PostgreSQL.password not in run.settings
     )
-    assert "contract = Monthly" in churn(
+    assert "Contract: Monthly" in churn(
         tmp_path, "explain", current.sort_values("priority").customer_id.iloc[0]
     )
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 import sqlalchemy as sa
 
+from churn_jobs.errors import UsageError
 from churn_jobs.store import segments as module
 from churn_jobs.store.records import Night, Owner, Score, Segment
 from churn_jobs.store.schema import create_tables, open_tables
@@ -13,6 +14,7 @@ from churn_jobs.store.views import all_views
 from churn_jobs.warehouse.connection import Warehouse
 from churn_jobs.warehouse.engines.generic import run_sql
 from churn_jobs.warehouse.queries import Query
+from tests.support.first_release import create_first_tables
 
 
 def publish(database, day, segments):
@@ -88,3 +90,16 @@ def test_an_upgrade_shows_the_published_segments_and_grants_stay(postgresql, tmp
     assert current(warehouse)["region"] == "North"
     may_read = "SELECT has_column_privilege('pg_monitor', 'churn_current', 'region', 'SELECT')"
     assert warehouse.rows(sa.text(may_read)) == [(True,)]
+
+
+def test_an_upgrade_leaves_a_users_view_of_the_same_name(mariadb, tmp_path):
+    warehouse = Warehouse(mariadb.new_database(), folder=tmp_path)
+    create_first_tables(warehouse)
+    with warehouse.transaction() as connection:
+        run_sql(connection, "CREATE VIEW churn_segment_summary AS SELECT 1 AS mine")
+    with pytest.raises(UsageError, match="that name is taken"):
+        open_tables(warehouse, "shop")
+    assert current(warehouse, "churn_segment_summary") == {"mine": 1}
+    with warehouse.transaction() as connection:
+        run_sql(connection, "DROP VIEW churn_segment_summary")
+    assert open_tables(warehouse, "shop").find(Segment) == []

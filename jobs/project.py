@@ -2,6 +2,7 @@
 
 import datetime as dt
 import json
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Self
 from zoneinfo import ZoneInfo
 
 from .errors import keep_secret, keep_secrets, redact
-from .settings import SETTINGS_FILE, Settings, WarehouseSettings, read_settings
+from .settings import SETTINGS_FILE, Settings, SparkSettings, WarehouseSettings, read_settings
 from .sources.queries import Queries
 from .store import Store
 from .store.model_files import ModelFiles
@@ -38,7 +39,8 @@ class Project:
         project = cls(folder, read_settings(folder / SETTINGS_FILE))
         for url in project.settings.alerts.urls:
             keep_secret(url)
-        keep_secrets(project.settings.spark.conf)
+        spark = project.settings.spark
+        keep_secrets(spark.conf | dict(re.findall(r";([\w-]+)=([^;]*)", spark.master)))
         return project
 
     @cached_property
@@ -68,6 +70,12 @@ class Project:
 
     def path(self, name: str) -> Path:
         return self.folder / Path(name).expanduser()
+
+    @property
+    def staging(self) -> Path:
+        """Where jobs make their working folders."""
+        spark = self.settings.spark
+        return self.path(SparkSettings().staging if spark.stages_remotely else spark.staging)
 
     def today(self) -> dt.date:
         """The date in the schedule's time zone, so that every host agrees on it."""

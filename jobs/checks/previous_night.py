@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyarrow import feather
 
 from churn_models.arrays import Floats
 from churn_models.data.frames import column_at, stack
@@ -171,7 +170,7 @@ def _sampled_scores(
 ) -> tuple[Floats, Floats, float, bool]:
     """Probabilities then and now, how many could have been in both, and whether one model gave both."""
     stager, data = snapshot.stager, snapshot.stager.settings.data
-    sample = stack([feather.read_table(path) for path in sorted(stager.sample_folder.iterdir())])
+    sample = stack([stager.sample_folder.read(name) for name in stager.sample_folder.names()])
     sample = sample.take(np.random.default_rng(0).permutation(sample.num_rows)[:SAMPLE_ROWS])
     positions = stager.positions(sample)
     ids = as_ids(column_at(sample, positions[data.id]), stager.id_type)

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 from churn_models.data.frames import locate, normalise
 
 from ..errors import UsageError
-from ..spark.session import spark_path
+from ..spark.blocks import as_frame
+from ..spark.folder import Folder
 from ..store.records import Check
 from .validation import Expectation, as_suite, column_of, run_suite
 
@@ -46,8 +47,8 @@ def not_overridden(learned: Sequence[Expectation], own: Sequence[Expectation]) -
     return [expectation for expectation in learned if subject(expectation) not in overridden]
 
 
-def run_user_suite(session: "SparkSession", folder: Path, suite: Sequence[Expectation]) -> list[Check]:
-    snapshot = session.read.parquet(spark_path(folder, pattern=True))
+def run_user_suite(session: "SparkSession", folder: Folder, suite: Sequence[Expectation]) -> list[Check]:
+    snapshot = as_frame(session, folder)
     # The suite keeps working when the warehouse changes a name's case.
     names = snapshot.columns
     spelled = locate(names, {name for name in map(column_of, suite) if name})

@@ -29,7 +29,6 @@ _SHOWN_ELSEWHERE = {
     "labels",
     "unhelpful",
     "season",
-    "labels",
     "rule",
     *_PARTS,
 }

@@ -2,6 +2,7 @@
 
 import datetime as dt
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -83,7 +84,7 @@ def score(
                 spark.start()
                 if model is None:
                     model = LoadedModel.load(store.registry, record)
-                    model.bundle.save(folder / "model")  # where the workers can read it
+                    model.bundle.save(str(spark.shared / "model"))  # where the workers can read it
                 night = _score_night(project, run, model, date, spark, observer, backfill=backfill)
             if not observer:
                 _monitor(project, run, date, folder, backfill=backfill)
@@ -101,13 +102,13 @@ def _score_night(
     backfill: bool,
 ) -> ScoredNight:
     settings, inspection = project.settings, Inspection(project, run, model, date, spark)
-    with open_scratch(spark.folder) as scratch:
+    with open_scratch(spark.folder) as scratch, closing(inspection):
         with stage("Reading the snapshot") as progress:
             snapshot = inspection.read(scratch, progress)
             refuse_other_data_for_a_past_date(project, snapshot)
 
         with stage("Checking it"):
-            task = scoring_task(snapshot, model, spark.folder / "model")
+            task = scoring_task(snapshot, model, spark.shared / "model")
             warm_up(spark, snapshot.stager.rows_folder, task)
             histograms, changes = inspection.check(snapshot)
 

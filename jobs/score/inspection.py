@@ -2,6 +2,7 @@
 
 import datetime as dt
 import json
+from contextlib import suppress
 
 from ..checks.columns import check_columns
 from ..checks.gate import Gate
@@ -45,6 +46,11 @@ class Inspection:
             model.bundle.attachments, None if self._user_suite else wanted
         )
 
+    def close(self) -> None:
+        """A backfill holds one night in staging at a time. What cannot be removed now goes with the job's folder."""
+        with suppress(Exception):
+            self.spark.shared.remove(self.run.id)
+
     def read(self, scratch: Scratch, progress: Progress) -> Snapshot:
         stager = Stager(
             settings=self.project.settings,
@@ -55,7 +61,7 @@ class Inspection:
             id_type=self.project.store.id_type,
             forgotten=self.project.store.customers.forgotten(),
             date=self.date,
-            folder=scratch.folder,
+            folder=self.spark.shared / self.run.id,
             keep_source_columns=bool(self._user_suite),
         )
         query = self._queries.for_run("snapshot", self.date, self.run.note_sql)

@@ -1,7 +1,6 @@
 """What Spark's workers are asked to do with a snapshot, and the scores that come back."""
 
 import datetime as dt
-from pathlib import Path
 
 from churn_models.uplift.model import UpliftModel
 from churn_models.value.model import ValueModel
@@ -14,13 +13,14 @@ from ..snapshot.extract import Snapshot
 from ..snapshot.loaded_model import LoadedModel
 from ..snapshot.scratch import Relation
 from ..snapshot.stager import feature_name
+from ..spark.folder import Folder
 from ..spark.reasons import ReasonOptions
 from ..spark.scoring import score_folder
 from ..spark.session import Spark
 from ..spark.worker import Task
 
 
-def scoring_task(snapshot: Snapshot, model: LoadedModel, model_folder: Path) -> Task:
+def scoring_task(snapshot: Snapshot, model: LoadedModel, model_folder: Folder) -> Task:
     settings, attachments = snapshot.stager.settings, model.bundle.attachments
     retention, segments = settings.retention, range(len(settings.monitoring.segments))
     offer = offer_of(settings, UpliftModel.of(attachments))
@@ -47,7 +47,8 @@ def scoring_task(snapshot: Snapshot, model: LoadedModel, model_folder: Path) -> 
 
 def score_snapshot(spark: Spark, snapshot: Snapshot, task: Task) -> Relation:
     """Every row that was not rejected."""
-    results = snapshot.scratch.parquet(score_folder(spark.session(), snapshot.stager.rows_folder, task))
+    source, target = snapshot.stager.rows_folder, snapshot.stager.folder / "scores"
+    results = snapshot.scratch.parquet(target, score_folder(spark.session(), source, target, task))
     sql = "FROM results ANTI JOIN rejected USING (source_row)"
     return snapshot.scratch.query(sql, results=results, rejected=snapshot.rejected_rows)
 

@@ -120,6 +120,19 @@ class SparkSettings(Section):
     extract_partitions: int = Field(1, ge=1, le=1024)
     extract_key: str | None = None
 
+    @field_validator("staging")
+    @classmethod
+    def _as_path(cls, staging: str) -> str:
+        return staging.removeprefix("file://")
+
+    @property
+    def uses_connect(self) -> bool:
+        return self.master.startswith("sc://")
+
+    @property
+    def stages_remotely(self) -> bool:
+        return "://" in self.staging
+
 
 class ScheduleSettings(Section):
     timezone: str = "UTC"

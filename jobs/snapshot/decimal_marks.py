@@ -1,12 +1,9 @@
 """Decides from the whole snapshot what text such as 12.500 means, so that its batch does not matter."""
 
-import tempfile
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyarrow import feather
 
 from churn_models.data.frames import as_text, column_at, distinct, is_numeric, locate
 from churn_models.data.values import DecimalMark, ambiguous_numbers
@@ -14,26 +11,25 @@ from churn_models.data.values import DecimalMark, ambiguous_numbers
 from .stager import Stager
 
 
-def with_clear_numbers(batches: Iterable[pa.Table], stager: Stager) -> Iterator[pa.Table]:
+def with_clear_numbers(batches: Iterable[pa.Table], stager: Stager, part: int = 0) -> Iterator[pa.Table]:
     """The same batches, with each number that reads in two ways rewritten so that it reads in one.
 
-    Batches wait on disk until some value shows the column's decimal mark. If none does, it is refused.
+    Batches wait in staging until some value shows the column's decimal mark. If none does, it is refused.
     """
     decimals = {name: DecimalMark() for name in _columns_to_decide(stager)}
     used: dict[str, str | None] = {}
-    with tempfile.TemporaryDirectory(dir=stager.folder) as folder:
-        waiting: list[tuple[Path, dict[str, pa.Array]]] = []
-        for batch in batches:
-            ambiguous = _count(batch, decimals)
-            if not all(decimal.mark for decimal in decimals.values()):
-                waiting.append((Path(folder, str(len(waiting))), ambiguous))
-                feather.write_feather(batch, waiting[-1][0])
-                continue
-            used = {name: decimal.mark for name, decimal in decimals.items() if decimal.is_needed} | used
-            for path, values in waiting:
-                yield _rewritten(feather.read_table(path, memory_map=False), values, used)
-            waiting.clear()
-            yield _rewritten(batch, ambiguous, used)
+    waiting: dict[str, dict[str, pa.Array]] = {}
+    for number, batch in enumerate(batches):
+        ambiguous = _count(batch, decimals)
+        if not all(decimal.mark for decimal in decimals.values()):
+            waiting[file := f"{part:04}-{number:06}.arrow"] = ambiguous
+            stager.waiting_folder.write(file, batch)
+            continue
+        used = {name: decimal.mark for name, decimal in decimals.items() if decimal.is_needed} | used
+        for file, values in waiting.items():
+            yield _rewritten(stager.waiting_folder.read(file), values, used)
+        waiting.clear()
+        yield _rewritten(batch, ambiguous, used)
     for name, decimal in decimals.items():
         if decimal.mark is None or decimal.mark != used.get(name, decimal.mark):
             raise ambiguous_numbers(name)

@@ -6,7 +6,6 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from churn_models.data.frames import stack
 from churn_models.errors import DataError
@@ -16,6 +15,7 @@ from ..errors import ChurnError
 from ..project import Project
 from ..sources.columns import require_columns
 from ..sources.queries import Queries
+from ..spark.blocks import for_each_block
 from ..spark.session import Spark
 from ..warehouse.queries import Query
 from .decimal_marks import with_clear_numbers
@@ -88,18 +88,19 @@ class Snapshot:
 
     def batches(self, columns: list[str]) -> Iterator[pa.Table]:
         pending: list[pa.Table] = []
-        for path in sorted(self.stager.rows_folder.iterdir()):
+        for name in self.stager.rows_folder.names():
             if sum(table.num_rows for table in pending) >= CHECK_ROWS:
                 yield pa.concat_tables(pending)
                 pending = []
-            with pq.ParquetFile(path) as file:
-                pending.append(file.read(columns, use_threads=False))
+            pending.append(self.stager.rows_folder.read(name, columns))
         yield pa.concat_tables(pending)
 
 
 def extract(
     queries: Queries, query: Query, stager: Stager, scratch: Scratch, spark: Spark, progress: Progress
 ) -> Snapshot:
+    for folder in stager.folders:
+        folder.made()
     if stager.settings.spark.extract_partitions > 1:
         _stage_on_executors(queries, query, stager, spark)
     else:
@@ -124,31 +125,31 @@ def _stage_on_executors(queries: Queries, query: Query, stager: Stager, spark: S
     def stage_part(part: int) -> Exception | None:
         source = Project(folder, settings).warehouse
         piece = replace(query, text=f"{whole} WHERE COALESCE({bucket}, 0) = {part}")
-        for earlier_attempt in stager.folder.glob(f"*/{part:04}-*"):
-            earlier_attempt.unlink()
+        for staged in stager.folders:
+            staged.remove(f"{part:04}-")  # an earlier attempt's
         try:
             batches = source.stream(piece, id_column=settings.data.id)
-            list(stager.stage(with_clear_numbers(batches, stager), part))
+            list(stager.stage(with_clear_numbers(batches, stager, part), part))
         except (ChurnError, DataError) as error:
             return error  # raised here, it would reach the driver as Java's text
         finally:
             source.close()
         return None
 
-    for error in spark.session().sparkContext.parallelize(range(parts), parts).map(stage_part).collect():
+    for error in for_each_block(spark.session(), range(parts), stage_part, "reading the snapshot"):
         if error:
             raise error
 
 
 def _align_source_types(stager: Stager) -> None:
     """Give every file the same types, and only types that Spark reads."""
-    paths = sorted(stager.source_folder.iterdir())
-    schemas = [pq.read_schema(path) for path in paths]
-    common = stack([schema.empty_table() for schema in schemas]).schema
+    folder = stager.source_folder
+    schemas = {name: folder.schema(name) for name in folder.names()}
+    common = stack([schema.empty_table() for schema in schemas.values()]).schema
     common = pa.schema(field.with_type(_spark_type(field.type)) for field in common)
-    for path, schema in zip(paths, schemas, strict=True):
+    for name, schema in schemas.items():
         if not schema.equals(common):
-            pq.write_table(pq.read_table(path).cast(common, safe=False), path)
+            folder.write(name, folder.read(name).cast(common, safe=False))
 
 
 def _spark_type(kind: pa.DataType) -> pa.DataType:
@@ -158,7 +159,7 @@ def _spark_type(kind: pa.DataType) -> pa.DataType:
 
 
 def _summarise(stager: Stager, scratch: Scratch) -> Snapshot:
-    staged = scratch.parquet(sorted(stager.rows_folder.iterdir()))
+    staged = scratch.parquet(stager.rows_folder, stager.rows_folder.names())
     hashed, repeated = scratch.query(_HASHED, staged=staged), scratch.query(_REPEATED, staged=staged).stored()
     rejected = scratch.query(_REJECTED, hashed=hashed, repeated=repeated).stored()
     totals = scratch.query(_TOTALS, hashed=hashed, date=stager.date)

@@ -12,6 +12,8 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
+from ..spark.folder import Folder
+
 BATCH_ROWS = 10_000  # few enough to fit the socket, so the warehouse loads one while the next is made
 _names = (f"relation_{number}" for number in itertools.count())
 
@@ -52,7 +54,6 @@ class Relation:
 
 @dataclass(frozen=True)
 class Scratch:
-    folder: Path
     database: duckdb.DuckDBPyConnection
 
     def query(self, sql: str, /, **inputs: object) -> Relation:
@@ -66,8 +67,10 @@ class Scratch:
         )
         return Relation(self, f"WITH {named} FROM ({sql}\n)" if named else sql, parameters)
 
-    def parquet(self, paths: Iterable[Path]) -> Relation:
-        self.database.read_parquet([str(path) for path in paths]).create_view(name := next(_names))
+    def parquet(self, folder: Folder, files: Iterable[str]) -> Relation:
+        if not (folder.is_local or self.database.list_filesystems()):
+            self.database.register_filesystem(folder.filesystem)
+        self.database.read_parquet([str(folder / file) for file in files]).create_view(name := next(_names))
         return self.query(f"FROM {name}")
 
     def table(self, batches: Iterable[pa.Table]) -> Relation:
@@ -90,4 +93,4 @@ def open_scratch(parent: Path) -> Iterator[Scratch]:
         }
         with duckdb.connect(f"{folder}/scratch.duckdb", config=settings) as database:
             database.execute("SET enable_progress_bar = false")
-            yield Scratch(Path(folder), database)
+            yield Scratch(database)

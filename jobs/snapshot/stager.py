@@ -3,14 +3,11 @@
 import datetime as dt
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
-from pyarrow import feather
 
 from churn_models.data.columns import Column, Faults
 from churn_models.data.encoder import Encoder
@@ -19,6 +16,7 @@ from churn_models.data.values import as_dates, truth_of
 
 from ..settings import Settings
 from ..sources.columns import enforce_limits
+from ..spark.folder import Folder
 from ..store.customers import Forgotten
 from ..warehouse.types import IdType
 from .ids import is_forgotten, read_ids
@@ -63,22 +61,31 @@ class Stager:
     id_type: IdType
     forgotten: Forgotten
     date: dt.date
-    folder: Path
+    folder: Folder
     keep_source_columns: bool
 
     @property
-    def rows_folder(self) -> Path:
+    def rows_folder(self) -> Folder:
         return self.folder / "rows"
 
     @property
-    def source_folder(self) -> Path:
+    def source_folder(self) -> Folder:
         """The snapshot under its own column names, for the user's suite."""
         return self.folder / "source"
 
     @property
-    def sample_folder(self) -> Path:
+    def sample_folder(self) -> Folder:
         """Random rows as the query gave them, which any model can score."""
         return self.folder / "sample"
+
+    @property
+    def waiting_folder(self) -> Folder:
+        """Batches that cannot be typed until a later one has been read."""
+        return self.folder / "waiting"
+
+    @property
+    def folders(self) -> list[Folder]:
+        return [self.rows_folder, self.source_folder, self.sample_folder, self.waiting_folder]
 
     @property
     def required(self) -> dict[str, str]:
@@ -103,17 +110,15 @@ class Stager:
             rows = self._rows(
                 batch, positions, cleaned.table, cleaned.faults, first_row=(part << 40) + staged + 1
             )
-            _write(rows, self.rows_folder, part, number)
+            block = f"{part:04}-{number:06}"
+            self.rows_folder.write(f"{block}.parquet", rows)
             if self.keep_source_columns:
-                _write(_source_view(batch, cleaned.table), self.source_folder, part, number)
+                self.source_folder.write(f"{block}.parquet", _source_view(batch, cleaned.table))
             staged += batch.num_rows
             if self.sampled_from is not None:
                 share = SAMPLE_ROWS / max(self.sampled_from, staged, 1)
                 drawn = np.random.default_rng([part, number]).random(batch.num_rows) < share
-                self.sample_folder.mkdir(exist_ok=True)
-                feather.write_feather(
-                    batch.filter(drawn), self.sample_folder / f"{part:04}-{number:06}.arrow"
-                )
+                self.sample_folder.write(f"{block}.arrow", batch.filter(drawn))
             yield staged
 
     def _rows(
@@ -196,11 +201,3 @@ def _source_view(batch: pa.Table, features: pa.Table) -> pa.Table:
         if position not in used:
             columns.setdefault(name, batch.column(position))
     return pa.table(columns)
-
-
-def _write(table: pa.Table, folder: Path, part: int, number: int) -> None:
-    folder.mkdir(exist_ok=True)
-    repetitive = [field.name for field in table.schema if pa.types.is_dictionary(field.type)]
-    pq.write_table(
-        table, folder / f"{part:04}-{number:06}.parquet", use_dictionary=repetitive, write_statistics=False
-    )

@@ -12,8 +12,12 @@ from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+import duckdb
+
 from ..errors import ChurnError, UsageError
 from ..settings import SparkSettings
+from .connect import connect
+from .folder import Folder
 from .launch import launch_jvm, with_argument_files
 
 if TYPE_CHECKING:
@@ -25,6 +29,8 @@ NO_JAVA = (
 )
 # A task has one core. Libraries that each start a thread per core would compete for the cores.
 ONE_THREAD = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+DRIVER_BYTES, WORKER_BYTES = 3 * 2**30, 3 * 2**28  # the first with the JVM
+SQL_CONF = {"spark.sql.session.timeZone": "UTC", "spark.sql.caseSensitive": "true"}
 
 
 def require_java() -> None:
@@ -33,10 +39,16 @@ def require_java() -> None:
         raise UsageError(NO_JAVA)
 
 
-def spark_path(folder: Path, *, pattern: bool = False) -> str:
-    """A local folder, whatever the cluster's default file system. Spark reads a path as a glob pattern."""
-    path = folder.as_posix()
-    return "file://" + (re.sub(r"[\\{}\[\]*?]", r"\\\g<0>", path) if pattern else path)
+def local_workers(cores: int, memory: int) -> int:
+    return max(min(cores, (memory - DRIVER_BYTES) // WORKER_BYTES), 1)
+
+
+def _cores_and_memory() -> tuple[int, int]:
+    """What this process may use. DuckDB reads a container's limits, and takes 80% of the memory."""
+    sql = "SELECT current_setting('threads'), parse_formatted_bytes(current_setting('memory_limit'))"
+    with duckdb.connect() as database:
+        cores, memory = database.sql(sql).fetchall()[0]
+    return cores, memory
 
 
 class Spark:
@@ -44,6 +56,11 @@ class Spark:
 
     def __init__(self, settings: SparkSettings, folder: Path) -> None:
         self.settings, self.folder = settings, folder
+        # What the workers read and write.
+        self.shared = (
+            Folder.at(settings.staging) / folder.name if settings.stages_remotely else Folder.at(folder)
+        )
+        self.workers = local_workers(*_cores_and_memory()) if settings.master == "local[*]" else None
         self._starting: Future[SparkSession] | None = None
         self._warming_up: Future[None] | None = None
         self._background = ThreadPoolExecutor(1)
@@ -60,9 +77,11 @@ class Spark:
 
     def start(self) -> "Future[SparkSession]":
         if self._starting is None:
-            require_java()
-            import pyspark.sql  # noqa: F401 (two threads that import it at once can each see it incomplete)
+            # Here, since two threads that import it at once can each see it incomplete.
+            from pyspark.sql import is_remote
 
+            if not (self.settings.uses_connect or is_remote()):
+                require_java()
             self._starting = self._background.submit(self._launch)
         return self._starting
 
@@ -78,26 +97,32 @@ class Spark:
         return self.start().result()
 
     def _launch(self) -> "SparkSession":
-        from pyspark import SparkConf, SparkContext
         from pyspark.errors import PySparkRuntimeError
-        from pyspark.sql import SparkSession
+        from pyspark.sql import SparkSession, is_remote
 
         try:
             session = SparkSession.active()
         except PySparkRuntimeError:
-            options = with_argument_files(self._conf(), self.folder)
-            conf = SparkConf().setAll(list(options.items()))
-            output = self.folder / "spark.log"  # Spark's own output can quote rows, so it stays in staging
-            try:
-                with output.open("wb") as sink:
-                    gateway = SparkContext._gateway or launch_jvm(options, self.folder, sink)
-                session = SparkSession(SparkContext(conf=conf, gateway=gateway))
-            except Exception as error:
-                raise _start_failure(error, output.read_text(errors="replace")) from error
+            remote = self.settings.master if self.settings.uses_connect else None
+            session = connect(remote, SQL_CONF, self._own_conf()) if remote else self._launch_jvm()
             self._is_ours = True
-        if not str(session.sparkContext.master).startswith("local"):
-            session.sparkContext.addPyFile(str(self._pack_code()))
+        if is_remote() or not str(session.sparkContext.master).startswith("local"):
+            session.addArtifacts(str(self._pack_code()), pyfile=True)
         return session
+
+    def _launch_jvm(self) -> "SparkSession":
+        from pyspark import SparkConf, SparkContext
+        from pyspark.sql import SparkSession
+
+        options = with_argument_files(self._conf(), self.folder)
+        conf = SparkConf().setAll(list(options.items()))
+        output = self.folder / "spark.log"  # Spark's own output can quote rows, so it stays in staging
+        try:
+            with output.open("wb") as sink:
+                gateway = SparkContext._gateway or launch_jvm(options, self.folder, sink)
+            return SparkSession(SparkContext(conf=conf, gateway=gateway))
+        except Exception as error:
+            raise _start_failure(error, output.read_text(errors="replace")) from error
 
     def _conf(self) -> dict[str, str]:
         conf = {
@@ -105,14 +130,14 @@ class Spark:
             "spark.ui.enabled": "false",
             "spark.ui.showConsoleProgress": "false",
             "spark.sql.warehouse.dir": str(self.folder / "catalog"),
-            "spark.sql.session.timeZone": "UTC",
-            "spark.sql.caseSensitive": "true",
+            **SQL_CONF,
             **{f"spark.executorEnv.{name}": "1" for name in ONE_THREAD},
         }
         submitted = "PYSPARK_GATEWAY_PORT" in os.environ
         if "master" in self.settings.model_fields_set or not submitted:
             # Local mode gives a task one attempt unless the master says otherwise.
-            conf["spark.master"] = re.sub(r"^(local\[[^,]+)\]$", r"\1,3]", self.settings.master)
+            master = f"local[{self.workers}]" if self.workers else self.settings.master
+            conf["spark.master"] = re.sub(r"^(local\[[^,]+)\]$", r"\1,3]", master)
         if conf.get("spark.master", "").startswith("local"):
             os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
             os.environ["PYSPARK_PYTHON"] = sys.executable
@@ -120,11 +145,14 @@ class Spark:
                 "spark.driver.host": "127.0.0.1",
                 "spark.driver.bindAddress": "127.0.0.1",
                 "spark.local.dir": str(self.folder / "spark"),
-                # The JVM only moves bytes. Its optimising compiler costs more than it saves.
+                # The JVM only hands out tasks. Its optimising compiler costs more than it saves.
                 "spark.driver.extraJavaOptions": "-XX:+UseSerialGC -XX:TieredStopAtLevel=1",
             }
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-        return conf | {
+        return conf | self._own_conf()
+
+    def _own_conf(self) -> dict[str, str]:
+        return {
             key: str(value).lower() if isinstance(value, bool) else value
             for key, value in self.settings.conf.items()
         }

@@ -1,20 +1,19 @@
 """What runs in Spark's Python workers. It imports as little as it can, and never TensorFlow."""
 
-from collections.abc import Iterator
+import secrets
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from churn_models.bundle import Bundle
 from churn_models.uplift.model import Effects, UpliftModel
 from churn_models.value.model import ValueModel
 
+from .folder import Folder
 from .offer import Offer
 from .reasons import ReasonOptions, reason_columns
 
@@ -43,17 +42,11 @@ def _models(folder: str) -> Models:
     return Models(bundle, UpliftModel.of(bundle.attachments), ValueModel.of(bundle.attachments))
 
 
-def score_blocks(batches: Iterator[pd.Series], task: Task) -> Iterator[pd.Series]:
-    """Each value is a Parquet file: staged rows in, and their scores out."""
-
-    def score_block(block: bytes) -> bytes:
-        rows, sink = pq.ParquetFile(pa.BufferReader(block)).read(use_threads=False), pa.BufferOutputStream()
-        scores = _scores(_models(task.model_folder), rows.filter(pc.is_null(rows["problem"])), task)
-        pq.write_table(scores, sink, use_dictionary=False, write_statistics=False)
-        return bytes(sink.getvalue())
-
-    for blocks in batches:
-        yield blocks.map(score_block)
+def score_block(name: str, source: Folder, target: Folder, task: Task) -> str:
+    """Returns the name of the scores. Each attempt has its own, since one that was given up may still be writing."""
+    rows, attempt = source.read(name), f"{secrets.token_hex(4)}-{name}"
+    target.write(attempt, _scores(_models(task.model_folder), rows.filter(pc.is_null(rows["problem"])), task))
+    return attempt
 
 
 def _scores(models: Models, rows: pa.Table, task: Task) -> pa.Table:

@@ -117,7 +117,7 @@ class Site:
         return self.read("SELECT * FROM churn_runs WHERE job = 'score' ORDER BY started_at")
 
     def staging(self):
-        return set(self.project.path(self.project.settings.spark.staging).glob("*"))
+        return set(self.project.staging.glob("*"))
 
     def assert_whole(self):
         """Each table holds every published night in full, and no trace of any other."""

@@ -1,4 +1,5 @@
--- Least-privilege roles on PostgreSQL. Run it as a superuser, in the warehouse's database:
+-- Least-privilege roles on PostgreSQL. Run it in the warehouse's database, as a role that has CREATEROLE and owns
+-- the database and the source tables, such as the administrator on RDS or Cloud SQL:
 --
 --   psql -v sources='public.customers, public.events' -f deploy/roles.sql DATABASE
 --
@@ -16,6 +17,8 @@ WHERE NOT EXISTS (SELECT FROM pg_roles WHERE rolname = name) \gexec
 GRANT CONNECT ON DATABASE :"DBNAME" TO churn_job, churn_bi;
 
 -- The job owns its tables because it creates and upgrades them.
+-- Only a member of a role may give it a schema, or grant what it owns.
+SELECT 'GRANT churn_job TO CURRENT_USER' WHERE NOT current_setting('is_superuser')::boolean \gexec
 CREATE SCHEMA IF NOT EXISTS churn AUTHORIZATION churn_job;
 
 \if :{?sources}
@@ -24,6 +27,13 @@ SELECT
     format('GRANT SELECT ON %s TO churn_job', oid::regclass)
 FROM pg_class
 WHERE oid = ANY (regexp_split_to_array(trim(:'sources'), '\s*,\s*')::regclass[]) \gexec
+
+-- A grant that this role may not give can end in a mere warning.
+SELECT format('DO %L', format('BEGIN RAISE %L, %L; END', 'Only the owner of % can let churn_job read it.', oid::regclass))
+FROM pg_class
+WHERE oid = ANY (regexp_split_to_array(trim(:'sources'), '\s*,\s*')::regclass[])
+    AND NOT (has_table_privilege('churn_job', oid, 'SELECT') AND has_schema_privilege('churn_job', relnamespace, 'USAGE'))
+\gexec
 \endif
 
 -- Whenever the job creates or upgrades its tables, it sets the rights of churn_bi on them, if that role may use

@@ -70,6 +70,11 @@ _DATABASE_CAUSES: tuple[tuple[str, type[ChurnError], str], ...] = (
         UsageError,
         "Correct the SQL.",
     ),
+    (
+        r"statement (or warehouse )?timeout|execution cancell?ed",
+        ChurnError,
+        "It may pass when the warehouse is less busy. If not, raise its time limit.",
+    ),
 )
 
 
@@ -127,6 +132,10 @@ def _recognise(error: BaseException) -> ChurnError:
         return UsageError(str(error))
     if isinstance(error, PermissionError):
         return UsageError(f"No permission for {error.filename}. Grant it, or run as the project's owner.")
+    if isinstance(error, OSError) and re.search(r"libg?omp", str(error)):
+        return UsageError(
+            "LightGBM needs OpenMP. Install it (Debian, Ubuntu: `apt install libgomp1`; macOS: `brew install libomp`)."
+        )
     if isinstance(error, ImportError | AttributeError):  # these quote code, never data
         return ChurnError(
             f"Unexpected {type(error).__name__}: {first_line(error)}. Reinstall with requirements.lock."
@@ -145,7 +154,10 @@ def explain_database_error(error: BaseException, doing: str = "") -> ChurnError 
     kinds = {kind.__name__ for kind in (*type(error).__mro__, *type(cause).__mro__)}
     if not kinds & {"DBAPIError", "DatabaseError", "InterfaceError"}:
         return None
-    message = first_line(cause).rstrip(".")
+    message = first_line(cause)
+    if "SQL compilation error" in message:  # Snowflake gives the cause on the next line
+        message = " ".join(str(cause).strip().splitlines()[:2])
+    message = message.rstrip(".")
     lead = f"The warehouse refused {doing}" if doing else "Warehouse error"
     if not kinds & {"DataError", "IntegrityError"}:
         for pattern, kind, remedy in _DATABASE_CAUSES:

@@ -26,8 +26,8 @@ def admin(postgresql):
 
 @pytest.fixture
 def psql(postgresql, admin):
-    def run(script, *options):
-        address = admin.set(drivername="postgresql").render_as_string(hide_password=False)
+    def run(script, *options, url=admin):
+        address = url.set(drivername="postgresql").render_as_string(hide_password=False)
         command = [Path(postgresql.program).with_name("psql"), "-X", *options, "-f", DEPLOY / script, address]
         return subprocess.run(
             command, env=os.environ | PASSWORDS, capture_output=True, text=True, check=False
@@ -124,6 +124,31 @@ def test_an_upgrade_takes_back_what_the_first_roles_gave(admin, job):
     ask(job.url, "CREATE TABLE churn.later (a int)")
     assert readable(admin) == FOR_DASHBOARDS
     assert readable(admin, "pg_monitor") == {"churn_runs"}
+
+
+@pytest.fixture
+def rented_admin(admin):
+    """As on RDS or Cloud SQL: no superuser."""
+    name = f"admin_{admin.database}"
+    ask(admin, f"CREATE ROLE {name} LOGIN CREATEROLE PASSWORD 'rented'")
+    ask(admin, f"ALTER DATABASE {admin.database} OWNER TO {name}")
+    return admin.set(username=name, password="rented")
+
+
+def test_the_roles_need_no_superuser(admin, rented_admin, psql, tmp_path):
+    ask(rented_admin, "CREATE TABLE customers AS SELECT 7 AS id")
+    assert psql("roles.sql", "-v", "sources=customers", url=rented_admin).returncode == 0
+    ask(rented_admin, f"ALTER ROLE churn_job PASSWORD $${PASSWORDS['JOB_PASSWORD']}$$")
+    job = as_role(admin, "job")
+    create_tables(Warehouse(job.render_as_string(False), folder=tmp_path, schema="churn"), "shop", "text")
+    assert psql("roles.sql", "-v", "sources=customers", url=rented_admin).returncode == 0
+    assert (ask(job, "SELECT id FROM customers"), readable(admin)) == (7, FOR_DASHBOARDS)
+
+
+def test_a_source_that_cannot_be_granted_is_named(admin, rented_admin, psql):
+    ask(admin, f"CREATE TABLE theirs (id int); GRANT SELECT ON theirs TO {rented_admin.username}")
+    result = psql("roles.sql", "-v", "sources=theirs", url=rented_admin)
+    assert result.returncode != 0 and "Only the owner of theirs" in result.stderr
 
 
 def test_a_misspelt_source_changes_nothing(admin, psql):

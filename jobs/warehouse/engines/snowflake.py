@@ -24,6 +24,11 @@ class Snowflake(Dialect):
     def json_text(self, column: str, key: str) -> str:
         return f"CAST(PARSE_JSON({column})[{self.text_literal(key)}] AS VARCHAR)"
 
+    def create_engine(self, url: sa.URL, connect_args: dict[str, Any]) -> sa.Engine:
+        engine = super().create_engine(url, connect_args)
+        engine.dialect.has_schema = _has_schema  # type: ignore[method-assign]
+        return engine
+
     def bucket(self, column: str, buckets: int) -> str:
         return f"ABS(MOD(HASH({column}), {buckets}))"
 
@@ -60,6 +65,14 @@ class Snowflake(Dialect):
 
     def replace_view(self, connection: sa.Connection, name: str, select: str) -> None:
         run_sql(connection, f"CREATE OR REPLACE VIEW {name} COPY GRANTS AS\n{select}")
+
+
+def _has_schema(connection: sa.Connection, schema_name: str, **_: Any) -> bool:
+    """The dialect's own finds `churn` but not `CHURN`, which is the same schema, and none in another database."""
+    database, _dot, name = schema_name.rpartition(".")
+    where = f" IN DATABASE {connection.dialect.identifier_preparer.quote(database)}" if database else ""
+    present = {row[1] for row in run_sql(connection, f"SHOW SCHEMAS{where}")}
+    return connection.dialect.denormalize_name(name) in present
 
 
 def _upload(connection: sa.Connection, stage: str, batches: Iterable["pa.RecordBatch"]) -> int:

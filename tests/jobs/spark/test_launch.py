@@ -7,6 +7,7 @@ import pytest
 
 from churn_jobs.errors import UsageError
 from churn_jobs.spark.launch import with_argument_files
+from churn_jobs.spark.session import local_workers
 
 SECRET = 'S3CRET é #=\\ "x"'
 # In a process of its own, since a process starts only one JVM.
@@ -63,3 +64,8 @@ def test_executors_options_go_in_a_private_file_but_for_sparks_placeholders(tmp_
     assert (path.read_text(), path.stat().st_mode & 0o777) == ('"-Dpassword=S3CRET"', 0o600)
     with pytest.raises(UsageError, match=r"extraJavaOptions in spark\.conf cannot be read"):
         with_argument_files({key: "-Dpassword='S3CRET"}, tmp_path)
+
+
+@pytest.mark.parametrize(("cores", "gib", "workers"), [(64, 6.4, 4), (2, 19, 2), (8, 2, 1)])
+def test_local_workers_fit_both_the_cores_and_the_memory(cores, gib, workers):
+    assert local_workers(cores, int(gib * 2**30)) == workers

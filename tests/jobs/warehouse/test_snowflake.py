@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 import sqlalchemy as sa
 
-from churn_jobs.errors import LockHeld, UsageError
+from churn_jobs.errors import LockHeld, UsageError, explain_database_error
 from churn_jobs.project import Project
 from churn_jobs.score import score
 from churn_jobs.store.dictionary import descriptions
@@ -17,6 +17,7 @@ from churn_jobs.store.schema import create_tables, open_tables
 from churn_jobs.warehouse.connection import Warehouse
 from churn_jobs.warehouse.engines.generic import run_sql
 from churn_jobs.warehouse.queries import Query
+from churn_jobs.warehouse.user_tables import TableName
 from tests.support.commands import churn
 from tests.support.projects import tonight, trained_project
 
@@ -112,6 +113,46 @@ def test_folded_names_come_back_in_lower_case_and_quoted_ones_as_they_are(wareho
 def test_bad_sql_is_a_usage_error(warehouse):
     with pytest.raises(UsageError, match=r"(?i)refused sql/q.sql.*nowhere"):
         read(warehouse, "SELECT * FROM nowhere")
+
+
+@pytest.mark.parametrize("schema", ["CHURN", "churn"])
+def test_our_schema_is_found_in_either_case(warehouse, tmp_path, schema):
+    create_tables(Warehouse(URL, folder=tmp_path, schema=schema), "shop", "integer")
+    assert open_tables(Warehouse(URL, folder=tmp_path, schema="CHURN"), "shop").id_type == "integer"
+
+
+def test_a_table_is_found_by_database_schema_and_name(warehouse):
+    """On one connection: the fake describes only the tables of the database that it made last."""
+    with warehouse.transaction() as connection:
+        for sql in ("DATABASE raw", "SCHEMA raw.crm", "TABLE raw.crm.people AS SELECT 1 AS id"):
+            run_sql(connection, f"CREATE {sql}")
+        for name in map(TableName.parse, ("RAW.CRM.PEOPLE", "raw.crm.people")):
+            assert name.exists(connection)
+            assert run_sql(connection, f"SELECT id FROM {name.sql(warehouse)}").scalar() == 1
+        assert not TableName.parse("RAW.OTHER.PEOPLE").exists(connection)
+
+
+@pytest.mark.parametrize(
+    ("message", "status", "shown"),
+    [
+        (
+            "SQL compilation error: error line 1 at position 7\ninvalid identifier 'FEE'",
+            2,
+            "identifier 'FEE'",
+        ),
+        (
+            "Statement reached its statement or warehouse timeout of 60 second(s) and was canceled.",
+            1,
+            "timeout",
+        ),
+        ("SQL execution canceled", 1, "canceled"),
+    ],
+)
+def test_the_connectors_errors_keep_their_cause_and_a_timeout_is_retried(message, status, shown):
+    from snowflake.connector.errors import ProgrammingError
+
+    explained = explain_database_error(ProgrammingError(msg=message), "sql/q.sql")
+    assert explained.exit_status == status and shown in str(explained)
 
 
 def test_one_holder_per_lease(warehouse):

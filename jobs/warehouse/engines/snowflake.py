@@ -71,7 +71,7 @@ def _has_schema(connection: sa.Connection, schema_name: str, **_: Any) -> bool:
     """The dialect's own finds `churn` but not `CHURN`, which is the same schema, and none in another database."""
     database, _dot, name = schema_name.rpartition(".")
     where = f" IN DATABASE {connection.dialect.identifier_preparer.quote(database)}" if database else ""
-    present = {row[1] for row in run_sql(connection, f"SHOW SCHEMAS{where}")}
+    present = set(run_sql(connection, f"SHOW SCHEMAS{where}").scalars(1))
     return connection.dialect.denormalize_name(name) in present
 
 

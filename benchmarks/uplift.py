@@ -1,6 +1,6 @@
 """Qini over repeated splits: our uplift learner, ranking by risk, and scikit-uplift's and causalml's learners.
 
-python -m benchmarks.uplift DATA_FOLDER [--splits 10] [--only NAME]...
+python -m benchmarks.uplift DATA_FOLDER [--splits 10] [--only NAME]... [--cache FOLDER]
 
 Qini is the area between a ranking's curve and a random list's, in churners kept per 1,000 customers.
 """
@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from joblib import Memory
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -22,6 +23,7 @@ from churn_models import UpliftEstimator
 
 from .uplift_data import SIMULATIONS, Split, hillstrom
 
+MOST_FOREST_CELLS = 600_000
 SHALLOW = {"n_estimators": 150, "num_leaves": 6, "learning_rate": 0.03, "n_jobs": 1, "verbosity": -1}
 
 
@@ -29,6 +31,10 @@ def shallow(split: Split, kind: type = LGBMClassifier):
     """200 rows a leaf, or fewer where the smaller arm could not fill ten such leaves."""
     smaller_arm = min(split.treated.sum(), (~split.treated).sum())
     return kind(**SHALLOW, min_child_samples=min(200, smaller_arm // 10))
+
+
+def default(_: Split):
+    return LGBMClassifier(n_jobs=1, verbosity=-1)
 
 
 def logistic(_: Split):
@@ -85,10 +91,11 @@ def causalml_forest(split: Split) -> np.ndarray:
     return model.predict(split.test.to_numpy()).ravel()
 
 
-RANKINGS: dict[str, Callable[[Split], np.ndarray]] = {
-    "ours": ours,
+PEERS: dict[str, Callable[[Split], np.ndarray]] = {
     "risk": by_risk,
     "sklift two LightGBMs": partial(scikit_uplift, "TwoModels", shallow),
+    "sklift two default LightGBMs": partial(scikit_uplift, "TwoModels", default),
+    "sklift one default LightGBM": partial(scikit_uplift, "SoloModel", default),
     "sklift two logistic": partial(scikit_uplift, "TwoModels", logistic),
     "sklift one LightGBM": partial(scikit_uplift, "SoloModel", shallow),
     "sklift transformed outcome": partial(
@@ -104,6 +111,12 @@ RANKINGS: dict[str, Callable[[Split], np.ndarray]] = {
 def qini(split: Split, scores: np.ndarray) -> float:
     place = (pd.Series(np.asarray(scores)).rank().to_numpy() - 0.5) / len(scores)
     return 1000 * float(np.mean(split.effects * (place - 0.5)))
+
+
+def peer_qinis(folder: Path, name: str, seed: int) -> dict[str, float]:
+    split = experiments(folder)[name](seed).one_hot()
+    too_slow = [causalml_forest] if split.train.size > MOST_FOREST_CELLS else []
+    return {label: qini(split, rank(split)) for label, rank in PEERS.items() if rank not in too_slow}
 
 
 def experiments(folder: Path) -> dict[str, Callable[[int], Split]]:
@@ -125,11 +138,15 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path)
     parser.add_argument("--splits", type=int, default=10)
     parser.add_argument("--only", action="append", help="An experiment's name. Default: all.")
+    parser.add_argument("--cache", help="Keeps the peers' results. Empty it after changing them or the data.")
     arguments, table = parser.parse_args(), {}
     warnings.simplefilter("ignore")
+    of_peers = Memory(arguments.cache, verbose=0).cache(peer_qinis)
     for name, make in experiments(arguments.data).items():
         if name in (arguments.only or [name]):
-            splits = map(make, range(arguments.splits))
-            rows = [{label: qini(one, rank(one)) for label, rank in RANKINGS.items()} for one in splits]
+            rows = [
+                {"ours": qini(split, ours(split)), **of_peers(arguments.data, name, seed)}
+                for seed, split in enumerate(map(make, range(arguments.splits)))
+            ]
             table[name] = summary(pd.DataFrame(rows))
     print(pd.DataFrame(table).round(2).to_string())

@@ -10,8 +10,7 @@ from ..data.rows import FOLDS
 from ..errors import DataError
 from .boosting import TREES
 from .design import design_of, learn_terms
-from .experiment import Assignment
-from .qini import places
+from .experiment import Assignment, places
 
 MOST_ROWS = 200_000
 # Both must hold. With enough rows, a flaw too small to matter is many standard errors.

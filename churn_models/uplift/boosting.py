@@ -37,7 +37,8 @@ _OF_EFFECT = TREES | {
     "min_sum_hessian_in_leaf": 10,
     "lambda_l2": 30,
 }
-_DEEP = {"num_leaves": 24, "max_depth": 7}  # tried only if the shallow trees still improve at the last one
+# Tried only if the shallow trees still improve at the last one.
+_DEEP = {"num_leaves": 24, "max_depth": 7, "learning_rate": 0.12}
 
 
 class Boosted(NamedTuple):
@@ -72,14 +73,9 @@ def boost_churn(problem: Problem, seed: int) -> Boosted:
 
 def imitate(problem: Problem, predictions: Floats, is_deep: bool, seed: int) -> str:
     """Trees that give the held-out predictions. They average the folds' models, and are quick to score."""
-    settings = TREES | {
-        "num_leaves": 16 if is_deep else 10,
-        "max_depth": 5,
-        "learning_rate": 0.12,
-        "seed": seed,
-    }
+    trees, rate = (400, 0.3) if is_deep else (70, 0.15)
     data = lgb.Dataset(problem.design[problem.rows].astype(np.float32), predictions)
-    return lgb.train(settings, data, 160 if is_deep else 60).model_to_string()
+    return lgb.train(TREES | {"learning_rate": rate, "seed": seed}, data, trees).model_to_string()
 
 
 def _cross_validate(

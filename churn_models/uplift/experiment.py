@@ -100,8 +100,22 @@ class Experiment(Assignment):
         """A very noisy but unbiased measure of each row's uplift. Its mean over any group is the group's effect."""
         return np.asarray(np.where(self.treated, 1, -1) * self.arm_weights * self.kept)
 
+    def gain(self, chosen: Mask) -> Estimate:
+        """A point of the Qini curve: churners kept per customer, if only the chosen are contacted."""
+        return self.mean(self.effects * chosen)
+
+    def qini(self, order: Floats, rival: Floats | float = 0.5) -> Estimate:
+        """The area between the curves of two orders, which `places` gives. The default rival is a random order."""
+        return self.mean((self.effects - self.effects.mean()) * (rival - order))
+
 
 _ROW_FIELDS = ("matrix", "customers", "treated", "propensity", "churned", "risk")
+
+
+def places(scores: Floats, groups: Integers | None = None) -> Floats:
+    """From near 0 for the highest score to near 1 for the lowest, within each group. Ties share a place."""
+    grouped = pd.Series(-scores).groupby(np.zeros(len(scores)) if groups is None else groups)
+    return np.asarray((grouped.rank() - 0.5) / grouped.transform("size"))
 
 
 def require_enough(customers: NDArray[np.uint64], treated: Mask, churned: Mask) -> None:

@@ -1,24 +1,30 @@
 """Fits the uplift model, and lets it claim only what held-out rows show."""
 
+import os
+import warnings
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.exceptions import ConvergenceWarning
 
 from ..arrays import Floats
-from .design import Term, design_of, learn_terms
-from .experiment import Estimate, Experiment, require_enough
+from ..data.rows import NO_FOLD
+from ..trees.boosting import quieten_thread
+from .design import Bins, Term, design_of, learn_terms
+from .experiment import Estimate, Experiment, places, require_enough
 from .learner import learn
-from .model import UpliftModel
-from .qini import SHARES, places, qini, qini_curve
+from .model import Formula, UpliftModel
 from .support import Support
 
 # Each fold's model learned the other folds' noise, so a chance pattern counts twice: with no effect, a figure's
 # variance is twice the plain one. Of the lead over risk, only one of the two orders is learned from these rows.
 CROSS_FIT_VARIANCE, LEAD_VARIANCE = 2, 1.5
 LEAST_SLOPE, MOST_SLOPE = 0.05, 1.5
-HARMED_SHARES = np.arange(1, 41) / 40
+CURVE_SHARES, HARMED_SHARES = np.arange(21) / 20, np.arange(1, 41) / 40
 HARM_ERRORS = 3.4  # more than usual, as many shares are tried
 
 
@@ -31,34 +37,36 @@ def fit_uplift(
     columns = [*experiment.matrix.T, experiment.risk]
     terms = learn_terms(columns, [*experiment.level_counts, 0]) or [Term(0)]
     design, folds = design_of(terms, columns), experiment.folds
-    held_out = np.empty(len(experiment))
-    for fold in np.unique(folds):
-        own = folds == fold
-        formula = learn(experiment.take(~own), design[~own], seed)
-        held_out[own] = formula.uplift(design[own], experiment.risk[own])
+    formula, held_out = _cross_fit(experiment, design, seed)
 
     order, by_risk = places(held_out, folds), places(experiment.risk, folds)
-    area, lead = _widened(qini(experiment, order)), _widened(qini(experiment, order, by_risk), LEAD_VARIANCE)
+    area, lead = _widened(experiment.qini(order)), _widened(experiment.qini(order, by_risk), LEAD_VARIANCE)
     beats_risk = area.low > 0 and lead.low > 0
     average, slope = experiment.mean(experiment.effects), _calibration_slope(experiment, held_out)
-    harmed_below = _harmed_below(experiment, held_out)
     control = ~experiment.treated
     control_churn = float(np.average(experiment.churned[control], weights=experiment.arm_weights[control]))
     is_shown = average.low * average.high > 0 and control_churn > 0
 
-    formula = learn(experiment, design, seed)
+    centre = float(formula.uplift(design, experiment.risk).mean())
+    shown_slope = float(np.clip(slope.value if beats_risk else min(slope.low, 1), LEAST_SLOPE, MOST_SLOPE))
+    harmed_below = _harmed_below(experiment, held_out)
+    if average.high < 0:  # then it is enough that a customer's own uplift is negative
+        no_uplift = centre - average.value / shown_slope
+        harmed_below = no_uplift if harmed_below is None else max(harmed_below, no_uplift)
+
     model = UpliftModel(
         terms=terms,
         formula=formula,
         support=Support.learn(experiment, slack or {}),
-        centre=float(formula.uplift(design, experiment.risk).mean()),
+        centre=centre,
         average=average.value,
-        slope=float(np.clip(slope.value if beats_risk else min(slope.low, 1), LEAST_SLOPE, MOST_SLOPE)),
+        slope=shown_slope,
         harmed_below=harmed_below,
         beats_risk=beats_risk,
         saved_share=min(average.value / control_churn, 1) if is_shown else None,
     )
-    curve = qini_curve(experiment, order)
+    # The curve ends at the average effect, which owes nothing to the folds' models.
+    curve = [_widened(experiment.gain(order < share), CROSS_FIT_VARIANCE - share) for share in CURVE_SHARES]
     return model, {
         "beats_risk": beats_risk,
         "treated": int(experiment.treated.sum()),
@@ -67,18 +75,37 @@ def fit_uplift(
         "average_effect": average.to_dict(),
         "saved_share": model.saved_share,
         "qini": area.to_dict(),
-        "risk_qini": qini(experiment, by_risk).to_dict(),
+        "risk_qini": experiment.qini(by_risk).to_dict(),
         "lead_over_risk": lead.to_dict(),
         "slope": model.slope,
         "backfire_share": 0.0 if harmed_below is None else float(np.mean(held_out <= harmed_below)),
         "curve": {
-            "share": SHARES.tolist(),
+            "share": CURVE_SHARES.tolist(),
             "uplift": [point.value for point in curve],
             "low": [point.low for point in curve],
             "high": [point.high for point in curve],
-            "risk": [point.value for point in qini_curve(experiment, by_risk)],
+            "risk": [experiment.gain(by_risk < share).value for share in CURVE_SHARES],
         },
     }
+
+
+def _cross_fit(experiment: Experiment, design: Bins, seed: int) -> tuple[Formula, Floats]:
+    """The formula of all the rows, and each row's uplift by a formula that was learned without its fold."""
+    folds, held_out = experiment.folds, np.empty(len(experiment))
+    outcomes = replace(experiment, matrix=experiment.matrix[:, :0])  # or each thread would copy the matrix
+
+    def without(fold: int) -> Formula:
+        return learn(outcomes.take(folds != fold), design[folds != fold], seed)
+
+    numbers = np.unique(folds).tolist()
+    with (
+        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
+        ThreadPoolExecutor(os.cpu_count(), initializer=quieten_thread) as pool,
+    ):
+        whole, *formulas = pool.map(without, [NO_FOLD, *numbers])
+    for fold, formula in zip(numbers, formulas, strict=True):
+        held_out[folds == fold] = formula.uplift(design[folds == fold], experiment.risk[folds == fold])
+    return whole, held_out
 
 
 def _widened(estimate: Estimate, variance: float = CROSS_FIT_VARIANCE) -> Estimate:
@@ -98,7 +125,7 @@ def _harmed_below(experiment: Experiment, predicted: Floats) -> float | None:
     Of the groups that show it about as clearly, the smallest is taken: a larger one adds customers who do not care.
     """
     cutoffs = np.unique(np.minimum(np.quantile(predicted, HARMED_SHARES), 0))
-    groups = (experiment.mean(experiment.effects * (predicted <= cutoff)) for cutoff in cutoffs)
+    groups = (experiment.gain(predicted <= cutoff) for cutoff in cutoffs)
     errors = np.array([-group.value / max(group.error, 1e-12) for group in groups])
     shown = cutoffs[errors > max(HARM_ERRORS, errors.max() - 0.25)]
     return float(shown[0]) if len(shown) else None

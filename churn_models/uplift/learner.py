@@ -11,8 +11,8 @@ from ..arrays import Floats
 from .boosting import boost_churn, boost_effect, imitate
 from .design import Bins
 from .experiment import Experiment
-from .formula import Formula
 from .linear import fit_lines
+from .model import Formula
 from .problem import Problem
 
 WEIGHT_PRIOR = 0.4  # how far a part's weight is expected to be from an equal share

@@ -1,11 +1,9 @@
 """The learner's linear parts: a lasso, for when few columns matter, and a ridge, for when many do a little."""
 
-import warnings
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import enet_path
 
 from ..arrays import Floats, Integers
@@ -59,9 +57,6 @@ def _paths(moments: Floats) -> Iterator[Floats]:
     inputs, target = root[:, :-1], root[:, -1]
     largest = max(np.abs(target @ inputs).max() / len(root), 1e-9)
     for ratio, penalties in PENALTIES.items():
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            path = enet_path(
-                inputs, target, l1_ratio=ratio, alphas=largest / ratio * penalties, max_iter=100
-            )[1]
+        path = enet_path(inputs, target, l1_ratio=ratio, alphas=largest / ratio * penalties, max_iter=100)[1]
         path *= spread[-1] / spread[:-1, None]
         yield np.vstack([-means[:-1] @ path, path])

@@ -3,13 +3,14 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from ..arrays import Floats, Mask
-from .design import Term, design_of
-from .formula import Formula
+from ..trees.tables import TreeTables
+from .design import Bins, Term, design_of
 from .support import Support
 
 UPLIFT_FILE = "uplift.json"
@@ -19,6 +20,34 @@ BLOCK_ROWS = 16_384
 class Effects(NamedTuple):
     uplift: Floats  # the fall in churn probability that a contact causes; NaN where it is not known
     backfires: Mask  # held-out rows show that contact drives such customers away
+
+
+def scale_of(risk: Floats, floor: float) -> Floats:
+    """About the standard deviation of the outcome. Where churn is nearly certain either way, little can move it."""
+    return np.asarray(np.sqrt(risk * (1 - risk) + floor))
+
+
+@dataclass(frozen=True)
+class Formula:
+    """What the learner gives: uplift = a curve in the risk + scale(risk) * (a linear part + trees)."""
+
+    floor: float
+    curve: Sequence[float]  # a polynomial, highest power first
+    intercept: float
+    coefficients: Sequence[float]
+    trees: str  # in LightGBM's text format
+
+    def uplift(self, design: Bins, risk: Floats) -> Floats:
+        numbers = design.astype(np.float32)
+        inner = self.intercept + self._tables.margins(numbers)
+        # Not a matrix product: BLAS would round a row by its place in the block.
+        for term in np.flatnonzero(self.coefficients).tolist():
+            inner += self.coefficients[term] * numbers[:, term]
+        return np.asarray(np.polyval(self.curve, risk) + scale_of(risk, self.floor) * inner)
+
+    @cached_property
+    def _tables(self) -> TreeTables:
+        return TreeTables(self.trees)
 
 
 @dataclass(frozen=True, kw_only=True)

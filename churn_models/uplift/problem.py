@@ -9,9 +9,9 @@ from ..arrays import Floats, Integers
 from ..data.rows import FOLDS
 from .design import Bins
 from .experiment import Experiment
-from .formula import scale_of
+from .model import scale_of
 
-INNER_FOLDS, ENOUGH_HELD_OUT = 4, 100_000
+INNER_FOLDS, ENOUGH_HELD_OUT = 4, 60_000
 CURVE_PRIOR = 0.3  # how much the effect is expected to vary with the risk, as a share of the average effect
 
 

@@ -69,6 +69,7 @@ def card_markdown(card: Mapping[str, Any]) -> str:
             for part, title in _PARTS.items()
             if part in card
         ),
+        *(_qini_curve(card["uplift"]) if "curve" in card.get("uplift", ()) else []),
         "\n## Columns used\n",
         _table(["Column", "Importance", "Meaning"][: 2 + bool(meanings)], used),
         *([f"\nThese grow or shrink with time alone, which is not drift: {ageing}."] if ageing else []),
@@ -101,6 +102,26 @@ def campaign_notes(data: Mapping[str, Any]) -> list[str]:
             f"{data['contacted']:,} rows are of customers contacted with no control group. {handling}"
         )
     return notes
+
+
+def _qini_curve(uplift: Mapping[str, Any]) -> list[str]:
+    def kept(value: float, low: float, high: float) -> str:
+        return f"{1000 * value:.2f} ({1000 * low:.2f} to {1000 * high:.2f})"
+
+    points = zip(
+        *(uplift["curve"][name][2::2] for name in ("share", "uplift", "low", "high", "risk")), strict=True
+    )
+    average = uplift["average_effect"]["value"]
+    rows = [
+        [f"{share:.0%}", kept(*by_effect), f"{1000 * by_risk:.2f}", f"{1000 * share * average:.2f}"]
+        for share, *by_effect, by_risk in points
+    ]
+    return [
+        "\nThe Qini curve: of 1,000 customers, how many are kept by contacting a share of them.\n",
+        _table(["Contacted", "By effect", "By risk", "At random"], rows),
+        f"\nQini, the area above a random list's curve, is {kept(**uplift['qini'])} by effect and "
+        f"{kept(**uplift['risk_qini'])} by risk.",
+    ]
 
 
 def _season(season: Mapping[str, Any] | None) -> list[str]:

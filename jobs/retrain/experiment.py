@@ -25,6 +25,8 @@ from .campaigns import campaign_trial, finished_members
 from .history import History
 from .trial import Trial
 
+QUOTED_SHARE = 0.3
+
 
 def attach_uplift(project: Project, history: History, result: TrainingResult) -> None:
     """An experiment that cannot be used does not stop the retrain. The card says why."""
@@ -90,23 +92,23 @@ def _summary(figures: Mapping[str, Any]) -> str:
     low, effect, high = sorted(sign * value for value in figures["average_effect"].values())
     sentences = [
         f"Among {figures['treated']:,} treated and {figures['control']:,} control rows, a contact {verb} churn by "
-        f"{effect:.1f} points on average (95% interval {low:.1f} to {high:.1f})"
+        f"{effect:.2f} points on average (95% interval {low:.2f} to {high:.2f})"
         + (", which may be chance." if figures["saved_share"] is None else ".")
     ]
-    qinis = (
-        f"Qini {100 * figures['qini']['value']:.2f} against {100 * figures['risk_qini']['value']:.2f} points"
-    )
     if figures["beats_risk"]:
+        curve = figures["curve"]
+        point = curve["share"].index(QUOTED_SHARE)
+        by_effect, by_risk = (100 * curve[order][point] / QUOTED_SHARE for order in ("uplift", "risk"))
         sentences.append(
-            f"The list is ranked by effect, which beats ranking by risk on held-out rows ({qinis})."
+            f"The list is ranked by effect, which beats ranking by risk on held-out rows. A contact lowered churn by "
+            f"{by_effect:.2f} points in the top {QUOTED_SHARE:.0%} by effect, and by {by_risk:.2f} in the top "
+            f"{QUOTED_SHARE:.0%} by risk."
         )
     else:
         sentences.append(
-            f"The list is ranked by risk, and uplift is shrunk toward that average, as held-out rows do not show "
-            f"that ranking by effect is better ({qinis})."
+            "Held-out rows do not show that ranking by effect is better, so the list is ranked by risk, and each "
+            "customer's uplift is shrunk toward that average."
         )
     if share := figures["backfire_share"]:
-        sentences.append(
-            f"Contact drives away a group of {share:.0%} of these customers, who are never flagged."
-        )
+        sentences.append(f"Contact drives away customers like {share:.0%} of these. They are never flagged.")
     return " ".join(sentences)

@@ -10,9 +10,9 @@ from sklearn.base import clone
 
 from churn_models import DataError, UpliftEstimator
 from churn_models.uplift.assignment import require_random
+from churn_models.uplift.experiment import places
 from churn_models.uplift.fitting import fit_uplift
 from churn_models.uplift.model import UPLIFT_FILE, UpliftModel
-from churn_models.uplift.qini import places, qini, qini_curve
 from churn_models.uplift.support import Support
 from tests.churn_models.uplift.experiments import (
     RESENTFUL,
@@ -95,6 +95,13 @@ def test_where_risk_ranks_as_well_uplift_stays_near_the_average():
     assert 0 < uplift.std() < share_of_risk(MATRIX, RISK).std() and uplift.corr(pd.Series(RISK)) > 0.3
 
 
+def test_an_offer_that_harms_on_average_backfires_though_no_group_shows_it():
+    model, figures = fit_uplift(simulate(lambda matrix, risk: np.full(len(risk), -0.05), seed=1))
+    effects = model.predict(MATRIX, RISK)
+    assert figures["average_effect"]["high"] < 0 and not model.beats_risk
+    assert (effects.backfires == (effects.uplift <= 0)).all() and effects.backfires.mean() > 0.95
+
+
 @pytest.mark.parametrize("seeds", [3, pytest.param(100, marks=pytest.mark.exhaustive)])
 def test_no_effect_is_claimed_where_none_was_planted(seeds):
     claims = []
@@ -123,11 +130,11 @@ def test_control_shares_that_differ_with_the_risk_do_not_look_like_an_effect():
 def test_qini_is_the_area_over_the_diagonal_and_repeated_rows_add_no_certainty(experiment):
     truth = by_segment(experiment.matrix, experiment.risk)
     order = places(truth)
-    area, curve = qini(experiment, order), [point.value for point in qini_curve(experiment, order)]
+    area, curve = experiment.qini(order), [experiment.gain(order < step / 20).value for step in range(21)]
     assert area.value == pytest.approx(np.trapezoid(curve, dx=0.05) - curve[-1] / 2, rel=0.1)
     assert area.low < np.mean(truth * (0.5 - order)) < area.high
     twice = experiment.take(np.tile(np.arange(len(experiment)), 2))
-    assert qini(twice, np.tile(order, 2)) == pytest.approx(area)
+    assert twice.qini(np.tile(order, 2)) == pytest.approx(area)
 
 
 def test_the_estimator_takes_a_raw_frame(experiment):

@@ -192,6 +192,7 @@ def test_a_past_experiment_from_init_to_published_uplift(tmp_path, spark):
     card = json.loads(project.store.registry.champion().card)
     assert card["rows"] == (frame.offer == "No").sum() and "offer" not in bundle_of(project).encoder.names_
     assert card["uplift"]["beats_risk"] and "ranked by effect" in card["uplift"]["summary"]
+    assert "| 30%" in churn(tmp_path, "models", "card").partition("Qini curve")[2]
 
     list(score(project, [project.today()]))
     scores = read(project, "SELECT uplift, region FROM churn_current JOIN t ON customer_id = t.id")

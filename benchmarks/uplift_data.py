@@ -98,5 +98,5 @@ SIMULATIONS = {
     "tangled, 30k": Simulation(30_000, 12, 0.5, -1.4, _tangled),
     "rare stayers, 40k": Simulation(40_000, 8, 0.5, 4.0, _pocket),
     "strong, 60k": Simulation(60_000, 30, 0.5, 1.0, _strong),
-    "advert, 150k": Simulation(150_000, 12, 0.15, 4.0, _advert, risk_spread=3),
+    "advert, 80k": Simulation(80_000, 12, 0.15, 4.0, _advert, risk_spread=3),
 }

@@ -30,7 +30,7 @@ from ..sources.columns import enforce_limits, require_columns
 from .trial import Trial, past_experiment
 
 NOT_MATURE = "their label window was still open"
-TREATED = "they were treated in the experiment, and risk is the risk if left alone"
+TREATED = "they were treated in the experiment. They count for uplift, but not for risk"
 # Unless model.max_training_rows says otherwise. Training holds several copies of each cell, at 8 bytes.
 USUAL_ROWS, USUAL_CELLS = 1_000_000, 50_000_000
 _KEYS = ("id", "label", "date", "treated", "hash")

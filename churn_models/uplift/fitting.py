@@ -26,6 +26,7 @@ CROSS_FIT_VARIANCE, LEAD_VARIANCE = 2, 1.5
 LEAST_SLOPE, MOST_SLOPE = 0.05, 1.5
 CURVE_SHARES, HARMED_SHARES = np.arange(21) / 20, np.arange(1, 41) / 40
 HARM_ERRORS = 3.4  # more than usual, as many shares are tried
+SPARE_CELLS = 100_000_000  # each thread holds a few copies of the design
 
 
 def fit_uplift(
@@ -97,10 +98,10 @@ def _cross_fit(experiment: Experiment, design: Bins, seed: int) -> tuple[Formula
     def without(fold: int) -> Formula:
         return learn(outcomes.take(folds != fold), design[folds != fold], seed)
 
-    numbers = np.unique(folds).tolist()
+    numbers, threads = np.unique(folds).tolist(), min(os.cpu_count() or 1, 1 + SPARE_CELLS // design.size)
     with (
         warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
-        ThreadPoolExecutor(os.cpu_count(), initializer=quieten_thread) as pool,
+        ThreadPoolExecutor(threads, initializer=quieten_thread) as pool,
     ):
         whole, *formulas = pool.map(without, [NO_FOLD, *numbers])
     for fold, formula in zip(numbers, formulas, strict=True):

@@ -110,6 +110,9 @@ class PostgreSQL(Dialect):
         # Compiling hundreds of aggregates takes longer than it saves. And the planner expects a few hundred
         # rows from each step, for which it may choose a join whose time is quadratic.
         run_sql(connection, "SET LOCAL jit = off; SET LOCAL enable_nestloop = off")
+        # At the default of 4 MB, each step is sorted on disk.
+        is_unset = "name = 'work_mem' AND source = 'default'"
+        run_sql(connection, f"SELECT set_config(name, '64MB', true) FROM pg_settings WHERE {is_unset}")
 
     def read(self, connection: sa.Connection, sql: str, id_column: str | None) -> Iterator["pa.Table"]:
         from .postgresql_csv import CopyReader

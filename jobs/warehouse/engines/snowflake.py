@@ -20,6 +20,8 @@ class Snowflake(Dialect):
     sqlglot_name = "snowflake"
     driver_remedy = "install this package's `snowflake` extra"
     zoned_as_date = "CAST(CONVERT_TIMEZONE('UTC', {0}) AS DATE)"
+    day_number = "DATEDIFF(DAY, DATE '1970-01-01', {0})"
+    from_day_number = "CAST(DATEADD(DAY, CAST({0} AS INTEGER), DATE '1970-01-01') AS DATE)"
 
     def json_text(self, column: str, key: str) -> str:
         return f"CAST(PARSE_JSON({column})[{self.text_literal(key)}] AS VARCHAR)"

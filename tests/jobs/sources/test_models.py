@@ -7,9 +7,10 @@ from contextlib import closing
 import pytest
 
 from churn_jobs.project import Project
-from churn_jobs.store.records import Drift, Model, Night, Performance, Run, Score
+from churn_jobs.store.records import Model, Night, Performance, Run, Score
 from tests.support.commands import churn
 from tests.support.projects_from_files import load_text, query_rows, start_project
+from tests.support.public_tables import PUBLIC, check_tables_become_scores
 from tests.support.raw_tables import DAY, EVENTS, csv, day, purchases, purchases_csv
 
 QUICK = {"CHURN_MODEL__TRIALS": "0", "CHURN_MODEL__EPOCHS": "1"}
@@ -102,52 +103,9 @@ def test_executors_read_the_generated_snapshot_in_parts(folder):
     assert scored == sorted(row["who"] for row in query_rows(folder, "snapshot", DAY))
 
 
-PUBLIC = {
-    "online_retail_ii": (
-        ["online_retail_ii.parquet"],
-        "2011-09-01",
-        "online_retail_ii --id CustomerID --event-time InvoiceDate --amount Amount",
-    ),
-    "complete_journey": (
-        [
-            f"complete_journey/{name}.parquet"
-            for name in ("transactions", "coupon_redemptions", "demographics")
-        ],
-        "2017-10-01",
-        "transactions --id household_id --event-time transaction_timestamp --amount sales_value --horizon-days 30",
-        "coupon_redemptions --id household_id --time redemption_date",
-        "demographics --id household_id --column age --column income",
-    ),
-    "ravenstack": (
-        [
-            f"ravenstack/{name}.csv"
-            for name in ("subscriptions", "churn_events", "feature_usage", "support_tickets", "accounts")
-        ],
-        "2024-12-31",
-        "subscriptions --id account_id --start start_date --end end_date --amount mrr_amount --column plan_tier",
-        "churn_events --id account_id --time churn_date --cancellations",
-        "feature_usage --id account_id --time usage_date --join subscriptions:subscription_id",
-        "support_tickets --id account_id --time submitted_at",
-        "accounts --id account_id --column industry --column churn_flag",
-    ),
-}
-LEAKS = {"complete_journey": {"age", "income"}, "ravenstack": {"churn_flag"}}
-
-
 @pytest.mark.exhaustive
 @pytest.mark.parametrize("name", PUBLIC)
 def test_public_tables_become_scores_with_no_sql(real_data, spark, tmp_path, any_url, name):
-    files, date, first, *others = PUBLIC[name]
-    for file in map(real_data.joinpath, files):
-        churn(tmp_path, "load", file, "--table", file.stem, "--url", any_url)
-    churn(tmp_path, "init", "--url", any_url, "--table", *first.split())
-    for line in others:
-        churn(tmp_path, "add", *line.split())
-    assert "is now the champion" in churn(tmp_path, "retrain", "--as-of", date, env=QUICK)
     # Other processes cannot open a DuckDB file that is in use.
-    parts = {
-        "CHURN_SPARK__EXTRACT_PARTITIONS": "2" if name == "ravenstack" and "duckdb" not in any_url else "1"
-    }
-    assert f"Published {date}" in churn(tmp_path, "score", "--date", date, env=parts)
-    assert not found(tmp_path, Drift, drifted=True)
-    assert LEAKS.get(name, set()) <= set(json.loads(found(tmp_path, Model)[0].card)["left_out"])
+    partitions = 2 if name == "ravenstack" and "duckdb" not in any_url else 1
+    check_tables_become_scores(name, real_data, tmp_path, any_url, partitions)

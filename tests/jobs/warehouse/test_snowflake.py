@@ -2,6 +2,7 @@
 
 import datetime as dt
 import sys
+from operator import itemgetter
 from types import SimpleNamespace
 
 import pyarrow as pa
@@ -20,6 +21,9 @@ from churn_jobs.warehouse.queries import Query
 from churn_jobs.warehouse.user_tables import TableName
 from tests.support.commands import churn
 from tests.support.projects import tonight, trained_project
+from tests.support.projects_from_files import query_rows, start_project
+from tests.support.public_tables import PUBLIC, check_tables_become_scores
+from tests.support.raw_tables import EVENTS, day, purchases, purchases_csv
 
 URL = "snowflake://user:not-a-password@fake/shop/public"
 DAY = dt.date(2026, 1, 1)
@@ -183,6 +187,22 @@ def test_load_replace_and_init(warehouse, tmp_path):
     ]
 
 
+def test_generated_queries_give_what_they_do_on_sqlite(warehouse, tmp_path_factory, new_url):
+    content = purchases_csv(purchases(20)).replace(",at,", ",paid_on,")  # the fake reserves AT
+    options = ["paid_on" if option == "at" else option for option in EVENTS]
+
+    def rows(url):
+        folder = tmp_path_factory.mktemp("events")
+        start_project(folder, content, *options, url=url)
+        found = query_rows(folder, "snapshot", day(-40))
+        return sorted(
+            ({**row, "snapshot_date": str(row["snapshot_date"])} for row in found), key=itemgetter("who")
+        )
+
+    expected = rows(new_url("sqlite"))
+    assert expected and rows(URL) == [pytest.approx(row) for row in expected]
+
+
 @pytest.mark.slow
 def test_a_model_is_trained_and_a_night_published_twice(warehouse, tmp_path):
     project = trained_project(tmp_path, URL)
@@ -195,3 +215,9 @@ def test_a_model_is_trained_and_a_night_published_twice(warehouse, tmp_path):
         read(warehouse, "SELECT status, error FROM churn_runs").to_pylist()
         == [{"status": "succeeded", "error": None}] * 3
     )
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("name", PUBLIC)
+def test_public_tables_become_scores_with_no_sql(real_data, spark, warehouse, tmp_path, name):
+    check_tables_become_scores(name, real_data, tmp_path, URL)

@@ -35,7 +35,7 @@ def as_toml_table(source: Source) -> dict[str, Any]:
 
 def add(project: Project, request: SourceRequest, name: str | None = None) -> list[str]:
     """Returns what to tell the user."""
-    settings, tables, notes = project.settings, dict[str, Any](), list[str]()
+    tables, notes = dict[str, Any](), list[str]()
     if request.pass_through:
         name, table = _pass_through_table(project, request, name)
         tables["pass_through"] = {name: as_toml_table(table)}

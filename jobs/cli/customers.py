@@ -35,8 +35,13 @@ def export_command(output: Path | None) -> None:
 def explain(customer_id: str, nights: int) -> None:
     """Show one customer's scores, flags and reasons."""
     from ..customers import customer_history
+    from ..sources.meaning import churn_meaning
 
-    summaries.show_customer(customer_history(open_project(), customer_id, nights))
+    project = open_project()
+    history, champion = customer_history(project, customer_id, nights), project.store.registry.champion()
+    summaries.show_customer(
+        history, churn_meaning(project.settings, champion.horizon_days if champion else None)
+    )
 
 
 @click.command(cls=Command)

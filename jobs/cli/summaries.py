@@ -24,6 +24,7 @@ def show_night(night: "ScoredNight") -> None:
         f"Published {night.date}: {night.rows_scored:,} of {night.rows_read:,} rows scored by model "
         f"{night.model_version}, {night.statuses.get('flagged', 0):,} flagged (run {night.run_id})."
     )
+    say(f"  Churn means: {night.churn_means}.")
     if others := [
         f"{count:,} {status}" for status, count in sorted(night.statuses.items()) if status != "flagged"
     ]:
@@ -64,19 +65,26 @@ def show_list(project: "Project", count: int = 10) -> None:
         )
 
 
-def show_customer(nights: Sequence[tuple["Score", "Flag | None"]]) -> None:
+def show_customer(nights: Sequence[tuple["Score", "Flag | None"]], meaning: str) -> None:
+    say(f"Churn means: {meaning}.")
+    has_value = any(score.customer_value is not None for score, _ in nights)
     rows = (
         (
             score.score_date,
             f"{score.churn_probability:.1%}",
             f"{score.risk_percentile:.1f}",
             score.risk_tier,
+            *([_amount(score.customer_value)] if has_value else []),
             score.model_version,
             *((flag.status, _reasons(flag)) if flag else ("not flagged", "")),
         )
         for score, flag in nights
     )
-    show_table(["Date", "Risk", "Percentile", "Tier", "Model", "Status", "Why"], rows)
+    show_table(["Date", "Risk", "Percentile", "Tier", *["Value"] * has_value, "Model", "Status", "Why"], rows)
+
+
+def _amount(value: float | None) -> str:
+    return "" if value is None else f"{value:,.2f}"
 
 
 def _reasons(flag: "Flag") -> str:
@@ -89,6 +97,7 @@ def show_retrained(retrained: "Retrained") -> None:
 
     card = retrained.card
     say(f"Trained version {retrained.version} on {card['rows']:,} rows and {len(card['columns'])} columns.")
+    say(f"  Churn means: {card['data']['meaning']}.")
     for reason, count in card["data"]["skipped"].items():
         say(f"  Skipped {count:,} rows because {reason}.")
     for note in campaign_notes(card["data"]):
@@ -136,7 +145,7 @@ def show_health(health: "Health") -> None:
             f"Scores: {freshness}. {health.latest_date}, {health.customers:,} customers, {health.flagged:,} flagged."
         )
     if health.champion:
-        say(f"Champion: version {health.champion}.")
+        say(f"Champion: version {health.champion}. Churn means: {health.churn_means}.")
     for job, run in health.last_runs.items():
         say(
             f"Last {job}: {run['status']}, started {run['started_at']:%Y-%m-%d %H:%M} UTC (run {run['run_id']})."

@@ -38,6 +38,7 @@ def card_markdown(card: Mapping[str, Any]) -> str:
     data, metrics = card["data"], card["metrics"]
     span = f", dated {data['first_date']} to {data['last_date']}" if data["first_date"] else ""
     horizon = f" within {data['horizon_days']} days" if data["horizon_days"] else ""
+    meaning = data.get("meaning") or data["label"] + horizon
     left_out = card["left_out"] | dict.fromkeys(data["excluded"], "it is named in data.exclude")
     figures = [[name, *(interval(metrics[model][name]) for model in MODELS)] for name in metrics["blend"]]
     importance = sorted(card["importance"].items(), key=lambda item: -item[1])
@@ -52,7 +53,7 @@ def card_markdown(card: Mapping[str, Any]) -> str:
     lines = [
         f"# Model card: {_text(data['project'])}",
         "\n## Data\n",
-        f"Predicts {_text(data['label'])}{horizon}. Trained as of {data['as_of']} on {card['rows']:,} rows{span}, "
+        f"Churn means: {_text(meaning)}. Trained as of {data['as_of']} on {card['rows']:,} rows{span}, "
         f"with {card['churners']:,} churners.",
         *(
             f"- {count:,} rows were skipped because {_text(reason)}."

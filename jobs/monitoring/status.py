@@ -9,6 +9,7 @@ from typing import Any
 from ..project import Project
 from ..settings import ScheduleSettings
 from ..settings.crontab import Crontab
+from ..sources.meaning import churn_meaning
 from ..store import Store
 from ..store.records import Drift, Model, Night, Performance
 from ..warehouse.types import now
@@ -26,6 +27,7 @@ class Health:
     customers: int | None
     flagged: int | None
     champion: int | None
+    churn_means: str
     last_runs: dict[str, dict[str, Any]]
     problems: list[str]
     retrain_reasons: list[str]
@@ -58,6 +60,7 @@ def health(project: Project) -> Health:
         customers=night.customers if night else None,
         flagged=night.flagged if night else None,
         champion=model.model_version if model else None,
+        churn_means=churn_meaning(project.settings, model.horizon_days if model else None),
         last_runs={job: {name: getattr(run, name) for name in _RUN_FIELDS} for job, run in runs.items()},
         problems=problems,
         retrain_reasons=list(_retrain_reasons(project, model, night)) if model else [],
@@ -100,5 +103,5 @@ def _retrain_reasons(project: Project, model: Model, night: Night | None) -> Ite
     if abs(latest.predicted_rate - latest.churn_rate) > tolerance:
         yield (
             f"For {latest.score_date} the model predicted {latest.predicted_rate:.1%} churn, "
-            f"and {latest.churn_rate:.1%} left."
+            f"and it was {latest.churn_rate:.1%}."
         )

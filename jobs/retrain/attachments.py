@@ -22,6 +22,7 @@ from ..monitoring.model_card import CARD_FILE, card_markdown
 from ..settings import Settings
 from ..snapshot.loaded_model import id_index
 from ..snapshot.stager import SAMPLE_ROWS
+from ..sources.meaning import churn_meaning
 from .history import History
 from .newest import Newest
 
@@ -50,6 +51,7 @@ def attach(
     bundle.card["data"] = {
         "project": settings.name,
         "label": data.label,
+        "meaning": churn_meaning(settings),
         "stayed": history.stayed,
         "horizon_days": data.horizon_days,
         "as_of": str(history.as_of),

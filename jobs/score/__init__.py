@@ -22,6 +22,7 @@ from ..snapshot.extract import Snapshot
 from ..snapshot.loaded_model import LoadedModel
 from ..snapshot.scratch import Relation, open_scratch
 from ..snapshot.staging import staging_folder
+from ..sources.meaning import churn_meaning
 from ..spark.offer import Offer
 from ..spark.scoring import warm_up
 from ..spark.session import Spark
@@ -38,6 +39,7 @@ class ScoredNight:
     date: dt.date
     run_id: str
     model_version: int
+    churn_means: str
     rows_read: int
     rows_scored: int
     rejected: dict[str, int]  # rows by reason
@@ -139,6 +141,7 @@ def _score_night(
         date=date,
         run_id=run.id,
         model_version=model.record.model_version,
+        churn_means=churn_meaning(settings, model.record.horizon_days),
         rows_read=snapshot.rows,
         rows_scored=snapshot.rows_accepted,
         rejected=snapshot.rejected,

@@ -18,6 +18,7 @@ from ..settings.sources import Source
 from ..snapshot.ids import id_type_of
 from ..sources.columns import is_named_like_the_outcome, require_columns
 from ..sources.generated import catalog_of
+from ..sources.meaning import churn_meaning
 from ..sources.statement import slug
 from ..warehouse.queries import Query
 from ..warehouse.user_tables import TableName
@@ -106,7 +107,7 @@ def _source(project: Project, request: SourceRequest, name: str | None) -> tuple
         f"Added [sources.{name}] to {SETTINGS_FILE}, with {features} features.",
         *survey.notes,
         *declared.notes,
-        *_cautions(settings, source),
+        *_cautions(extended, source),
         "Next: `churn retrain`. Until its model is promoted, the champion keeps its own features.",
     ]
     return name, source, notes
@@ -156,7 +157,7 @@ def _check_ids(project: Project, source: Source) -> set[str]:
 
 def _cautions(settings: Settings, source: Source) -> list[str]:
     if source.cancellations:
-        return [f"Churn is now a cancellation within {settings.data.horizon_days} days."]
+        return [f"Churn now means: {churn_meaning(settings)}."]
     if source.kind != "attributes":
         return []
     return [

@@ -6,6 +6,7 @@ from ..errors import DataRefused
 from ..settings import CheckSettings, Settings
 from ..sources.calendar import read_feeds
 from ..sources.generated import catalog_of
+from ..sources.meaning import churn_meaning
 from ..warehouse.connection import Warehouse
 from .add import as_toml_table, source_name
 from .declare import Declaration, SourceRequest
@@ -41,14 +42,14 @@ def plan_unlabelled(warehouse: Warehouse, request: Request) -> Plan:
     survey = Survey(warehouse, name, declared.source)
     source = survey.source
     horizon = request.horizon_days or (DEFAULT_SILENCE_DAYS if source.time else DEFAULT_NOTICE_DAYS)
+    data = {"source": name, "id": source.id, "label": LABEL, "date": DATE, "horizon_days": horizon}
+    sources = {name: as_toml_table(source)}
+    settings = Settings.model_validate({"name": name, "data": data, "sources": sources})
+    meaning = f"Churn means: {churn_meaning(settings)} (--horizon-days)."
     if source.time:
-        meaning = f"Churn is {horizon} days with no event (--horizon-days). Customers seen within as many are scored."
-    elif source.end:
-        meaning = (
-            f"Churn is a customer's last running subscription ending within {horizon} days (--horizon-days)."
-        )
-    else:
-        meaning = "With no --end, say who left: `churn add TABLE --id COL --time COL --cancellations`."
+        meaning += " Customers seen within as many days are scored."
+    elif not source.end:
+        meaning = "With no --end, say who cancelled: `churn add TABLE --id COL --time COL --cancellations`."
     notes = [*survey.notes, *declared.notes, meaning]
 
     feed = read_feeds(warehouse, {name: source}, dt.date.today() + dt.timedelta(1))[name]
@@ -62,7 +63,6 @@ def plan_unlabelled(warehouse: Warehouse, request: Request) -> Plan:
             f"{name} spans {span} days, and training needs about {3 * horizon}. "
             "Load more history, or give a shorter --horizon-days."
         )
-    data = {"source": name, "id": source.id, "label": LABEL, "date": DATE, "horizon_days": horizon}
     if source.amount and not source.refunds_are_activity:  # or most amounts are negative, and not spend
         data["value_days"] = days = default_value_days(horizon, span)
         notes.append(
@@ -72,10 +72,7 @@ def plan_unlabelled(warehouse: Warehouse, request: Request) -> Plan:
     sections = {"data": data, **lag_settings(feed.days)}
     if (pause := feed.longest_pause or 0) > CheckSettings().max_lag_days:  # as for any other source
         sections["checks"] = {"max_lag_days": min(pause, 3660)}
-    sources = {name: as_toml_table(source)}
-    features = catalog_of(
-        warehouse, Settings.model_validate({"name": name, "data": data, "sources": sources})
-    )
+    features = catalog_of(warehouse, settings)
     notes.append(
         f"It gives {len(features)} features. `churn add` adds other tables, and `churn sql` shows the queries."
     )

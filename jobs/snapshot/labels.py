@@ -120,7 +120,9 @@ class LabelReader:
                 f"{has} no known value in the rows of sql/training.sql. Check the query and --as-of."
             )
         if len(self.counts) == 1:
-            raise DataRefused(f"{has} one value only ({counts}). Train on customers who left and who stayed.")
+            raise DataRefused(
+                f"{has} one value only ({counts}). Train on customers who churned and who stayed."
+            )
         if len(self.counts) > 2:
             raise DataRefused(
                 f"{has} {len(self.counts)} values ({counts}), and needs two. "

@@ -4,12 +4,15 @@ from ..settings import Settings
 from .wording import Nouns
 
 
-def churn_meaning(settings: Settings) -> str:
-    """To follow "Churn means:", such as "no purchase for 30 days". It holds the user's names as plain text."""
-    data = settings.data
-    horizon = _days(data.horizon_days or 0)
+def churn_meaning(settings: Settings, horizon_days: int | None = None) -> str:
+    """To follow "Churn means:", such as "no purchase for 30 days". It holds the user's names as plain text.
+
+    `horizon_days` is a model's, which the settings may have changed since it was trained.
+    """
+    data, days = settings.data, horizon_days or settings.data.horizon_days
+    horizon = _days(days or 0)
     if not data.source:
-        return f"{data.label} = {data.positive}" + (f" within {horizon}" if data.horizon_days else "")
+        return f"{data.label} = {data.positive}" + (f" within {horizon}" if days else "")
     if settings.cancellations:
         return f"a cancellation within {horizon}"
     source = settings.sources[data.source]

@@ -18,7 +18,7 @@ def population(sql: Statement, settings: Settings) -> Step:
     rows, cancellations = Rows(sql, name, settings.sources[name]), settings.cancellations
     if rows.source.start and not (rows.source.end or cancellations):
         raise UsageError(
-            f"Nothing says when a customer of {name} leaves. Give `churn init` an --end, or run "
+            f"Nothing says when a customer of {name} churns. Give `churn init` an --end, or run "
             "`churn add TABLE --id COL --time COL --cancellations`."
         )
     days = "\nUNION ALL ".join(f"SELECT {text_of(sql.day(date))} AS snapshot_day" for date in sql.dates)

@@ -64,7 +64,7 @@ class Score(Record, table="churn_scores", keys=2, for_bi=True):
     risk_percentile: float = holds("Share of that date's customers at this risk or lower; 100 is riskiest.")
     risk_tier: str = holds("low, medium, high or critical, by cut-offs fixed per model version.", WORD)
     customer_value: float | None = holds("retention.customer_value, or the estimate for data.value_days.")
-    already_churned: bool = holds("The snapshot's label showed that the customer had left.")
+    already_churned: bool = holds("The snapshot's label showed that the customer had churned.")
     contactable: bool = holds("Neither already churned nor marked do-not-contact.")
     segments: str | None = holds("The values of monitoring.segments, as a JSON object.")
     expected_profit: float | None = holds(*EXPECTED_PROFIT)
@@ -350,7 +350,7 @@ class CampaignMember(Record, table="churn_campaign", keys=2):
     entered_on: dt.date = holds("That night's date.")
     arm: str = holds("flagged or control.", WORD)
     control_share: float = holds("The chance of being in the control group.")
-    churned: bool | None = holds("Left within the horizon of that date; NULL until known.")
+    churned: bool | None = holds("Churned within the horizon of that date; NULL until known.")
 
 
 class Effect(Record, table="churn_effects"):

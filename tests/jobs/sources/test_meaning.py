@@ -36,3 +36,5 @@ def test_each_kind_of_project_says_what_churn_is(data, sources, meaning):
     tables = {name: {"table": name, "id": "who", **source} for name, source in sources.items()}
     settings = Settings(name="p", data={"id": "who", "label": "Churn", **data}, sources=tables)
     assert churn_meaning(settings) == meaning
+    if "30 days" in meaning:  # a champion that was trained before the horizon was changed
+        assert churn_meaning(settings, 60) == meaning.replace("30", "60")

@@ -88,8 +88,23 @@ class Explainer:
                     fitting, clarity = self._first_fitting(position, columns.T, rows[able])
                     wins = (merit := clarity * weights[able]) > best[able]
                     best[able[wins]], numbers[rows[able[wins]]] = merit[wins], fitting[wins]
+        self._join_repeats(totals, spoken)
         groups, _ = largest(totals.T, spoken.T >= 0)
         return np.where(groups >= 0, np.take_along_axis(spoken.T, groups, axis=1), -1)
+
+    def _join_repeats(self, totals: Floats, spoken: Integers) -> None:
+        """In place. Where groups state the same fact, the clearest takes the weight of them all."""
+        facts = np.array([*(sentence.template.fact for _, sentence in self._sentences), ""])
+        clarity = np.array([*(sentence.clarity for _, sentence in self._sentences), 0])
+        for fact in sorted(set(facts) - {""}):
+            states = (facts == fact)[spoken]
+            rows = np.flatnonzero(states.sum(axis=0) > 1)
+            states, numbers = states[:, rows], spoken[:, rows]
+            weights = totals[:, rows] * states
+            kept = (clarity[numbers] * weights).argmax(axis=0)
+            totals[kept, rows] = weights.sum(axis=0)
+            states[kept, np.arange(len(rows))] = False
+            spoken[:, rows] = np.where(states, -1, numbers)
 
     def _is_known(self, position: int, values: Floats) -> Mask:
         if levels := self._wordings[position].levels:

@@ -8,6 +8,7 @@ The templates that come with a feature can hold:
     {NAME}         another column's value, where it is known and may be shown
     {>X} {<X} {=X} no text, but a condition on the value. X is a number, `typical` or a column
     {change}       the distance from that X
+    {#FACT}        no text, and first. Sentences with the same FACT repeat each other, so only one is given
 
 A user's template can hold `USERS_PLACEHOLDERS`.
 """
@@ -19,10 +20,12 @@ from typing import Self
 
 from ..data.words import capitalised, literal, one_line
 from ..errors import DataError
+from .units import AMOUNT
 
 USERS_PLACEHOLDERS = ("value", "unit", "typical", "label")
 LONGEST = {"label": 80, "unit": 30, "template": 160}
 _OWN = {"value", "number", "unit", "typical", "change"}
+_PARTS = r"(?:\{#([^{}]+)\})?(?:\{([<=>])([^{}]+)\})?(.*)"
 
 
 @dataclass(frozen=True)
@@ -31,26 +34,27 @@ class Template:
     slots: tuple[str, ...]
     sign: str = ""  # of the condition
     than: str = ""
+    fact: str = ""
 
     @classmethod
     def parse(cls, template: str) -> Self:
-        condition = re.match(r"\{([<=>])([^{}]+)\}", template)
+        fact, sign, than, rest = re.findall(_PARTS, template, re.DOTALL)[0]
         texts, slots = [""], []
-        for text, slot, _, _ in Formatter().parse(template[condition.end() if condition else 0 :]):
+        for text, slot, _, _ in Formatter().parse(rest):
             texts[-1] += text
             if slot:
                 texts.append("")
                 slots.append(slot)
-        return cls(tuple(texts), tuple(slots), *(condition.groups() if condition else ()))
+        return cls(tuple(texts), tuple(slots), sign, than, fact)
 
     @property
     def other_columns(self) -> set[str]:
         compared = [] if re.fullmatch(r"[-\d.]*", self.than) else [self.than]
         return {*self.slots, *compared} - _OWN
 
-    @property
-    def gives_value(self) -> bool:
-        return self.sign == "=" or "value" in self.slots or "number" in self.slots
+    def gives_value(self, unit: str) -> bool:
+        """A zero amount does not: "No spend in 7 days (typical: 21)" would be taken for 21 days."""
+        return (self.sign == "=" and unit != AMOUNT) or "value" in self.slots or "number" in self.slots
 
     def with_typical(self) -> Self:
         texts = (*self.texts[:-1], f"{self.texts[-1]} (typical: ", ")")

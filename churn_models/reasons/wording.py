@@ -26,7 +26,7 @@ NO_ANSWER = (BLANKS - {"none"}) | {
     "unspecified",
 }
 # How clear a sentence is, as a factor on its column's contribution when a group chooses who speaks.
-USERS_OWN, TWO_VALUES, PLAIN, DECIMAL, RELATIVE, NO_VALUE = 1e4, 1e2, 1.0, 0.3, 0.05, 1e-3
+USERS_OWN, TWO_VALUES, THINGS, PLAIN, DECIMAL, RELATIVE, NO_VALUE = 1e6, 1e3, 10.0, 1.0, 0.3, 0.05, 1e-3
 
 _PERIOD, _THINGS = "|".join(PERIODS), "|".join(map(plural, sorted(COUNTED)))
 _COUNT = rf"(?:number of |total )?((?:\w+ ){{0,2}}(?:{_THINGS}))( (?:in|last|this|per|since) .*)?"
@@ -69,7 +69,7 @@ class Wording:
         )
         for template in templates:
             clarity = _clarity(template, unit, is_plain)
-            if compares and template.gives_value and not template.other_columns and unit != RATIO:
+            if compares and template.gives_value(unit) and not template.other_columns and unit != RATIO:
                 ranked.append((template.with_typical(), clarity))
             ranked.append((template, clarity))
         return cls(column, norm, Unit(unit, currency), feature.get("topic", ""), ranked, levels)
@@ -78,9 +78,13 @@ class Wording:
 def _clarity(template: Template, unit: str, is_plain: bool) -> float:
     if template.other_columns:
         return TWO_VALUES
-    if not template.gives_value:
+    if not template.gives_value(unit):
         return RELATIVE if template.slots else NO_VALUE
-    return RELATIVE if unit == RATIO else PLAIN if is_plain else DECIMAL
+    if unit == RATIO:
+        return RELATIVE
+    if not is_plain or unit.endswith(" lines"):  # nobody counts the lines of their receipts
+        return DECIMAL
+    return THINGS if Unit(unit).word and unit not in PERIODS else PLAIN
 
 
 def _suggested(

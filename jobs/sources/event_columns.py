@@ -2,7 +2,7 @@
 
 from sqlalchemy import func
 
-from churn_models.data.words import literal
+from churn_models.data.words import literal, singular
 
 from .statement import Expr, Stage, spell, when
 from .timeline import Catalog, Timeline
@@ -14,7 +14,7 @@ def add_numbers(catalog: Catalog, days: Timeline, column: str) -> None:
     rows, add, ratio, value = catalog.rows, catalog.add, catalog.rows.sql.ratio, catalog.rows.value(column)
     total = days.measure(f"{column}_sum", rows.sql.number(func.sum(value)))
     count = days.measure(f"{column}_count", rows.sql.number(func.count(value)))
-    what, many = words_of(column).removesuffix(" flag"), catalog.nouns.many
+    what, many = words_of(column).removesuffix(" flag"), catalog.nouns.counted
     is_flag = rows.source.types[column] == "boolean"
     for window in (30, RECENT):
         summed, lately = days.sum(column, total, window), f"in the last {window} days"
@@ -22,23 +22,30 @@ def add_numbers(catalog: Catalog, days: Timeline, column: str) -> None:
             marked = f"marked '{what}' {lately}"
             add(f"{column}_{window}d", f"{many} {marked}", many, summed, column, f"{VALUE} {marked}")
         else:
-            add(f"{column}_{window}d", f"total {what} of {many} {lately}", "", summed, f"total {column}")
+            topic = "activity" if catalog.nouns.are_purchases else f"total {column}"
+            add(f"{column}_{window}d", f"total {what} of {many} {lately}", "", summed, topic)
     mean = ratio(days.sum(column, total), days.sum(f"{column}_count", count))
     recent = ratio(days.sum(column, total, 30), days.sum(f"{column}_count", count, 30))
     text, unit = (
         (f"share of {many} marked '{what}'", "share") if is_flag else (f"average {what} of {many}", "")
     )
-    add(f"{column}_mean", text, unit, mean, column)
-    moved = either(f"{text} is <down/up> by {CHANGE} in the last 30 days", 0)
+    label = text if is_flag else f"{what} per {singular(many)}"
+    add(f"{column}_mean", text, unit, mean, column, label=label)
+    moved = either(f"{label} is <down/up> by {CHANGE} in the last 30 days", 0)
     add(
         f"{column}_change", f"{text} in the last 30 days, less its usual", unit, recent - mean, column, *moved
     )
     last = days.total(f"{column}_last", func.max(when(days.is_newest("next_day"), ratio(total, count))))
-    add(f"{column}_last", f"{text} on the last active day", unit, last, column)
+    add(f"{column}_last", f"{text} on the last active day", unit, last, column, label=f"latest {label}")
 
 
 def add_categories(catalog: Catalog, days: Timeline, column: str) -> None:
-    rows, value, what, many = catalog.rows, catalog.rows.value(column), words_of(column), catalog.nouns.many
+    rows, value, what, many = (
+        catalog.rows,
+        catalog.rows.value(column),
+        words_of(column),
+        catalog.nouns.counted,
+    )
     every = days.sum("row_count", days.measure("row_count", rows.sql.number(func.count())), 2 * RECENT)
     for level in rows.source.levels.get(column, ()):
         name = f"{column}_{level}"
@@ -56,7 +63,10 @@ def add_categories(catalog: Catalog, days: Timeline, column: str) -> None:
         )
         catalog.add(f"{name}_share", text, "share", share, column, *said, label=label)
     last = func.max(when(days.is_newest("next_day"), days.measure(f"{column}_value", func.max(value))))
-    text, label = f"{what} on the last day with {many}", f"{what} of the last {catalog.nouns.one}"
+    text, label = (
+        f"{what} on the last day with {catalog.nouns.many}",
+        f"{what} of the last {catalog.nouns.one}",
+    )
     catalog.add(f"{column}_last", text, "", days.total(f"{column}_last", last), column, label=label)
 
 
@@ -84,7 +94,7 @@ def add_keys(catalog: Catalog, days: Timeline, column: str, day: Expr) -> None:
     different = values.total("different", func.count(values.carry("item", step["item"]).distinct()))
     name, lately = f"{column}_distinct_{window}d", f"in the last {window} days"
     said = f"{{>1}}{NUMBER} different {things} {lately}"
-    sentences = f"{IF_ZERO}no {catalog.nouns.many} {lately}", said, f"{VALUE} {lately}"
+    sentences = f"{catalog.silence}{IF_ZERO}no {catalog.nouns.many} {lately}", said, f"{VALUE} {lately}"
     catalog.add(
         name, f"different {things} {lately}", things, func.coalesce(different, 0), "activity", *sentences
     )

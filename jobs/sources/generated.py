@@ -81,7 +81,9 @@ class Builder:
         data, found = self.settings.data, dict[str, Feature]()
         owners = {normalise(name or ""): "[data]" for name in (data.id, data.label, data.date)}
         for name, source in sources.items():
-            catalog = Catalog(Rows(self.sql, name, source), self.customers, horizon_days or 0)
+            catalog = Catalog(
+                Rows(self.sql, name, source), self.customers, horizon_days or 0, name == data.source
+            )
             _FEATURES[source.kind](catalog)
             own_features(catalog)
             for feature in catalog.features:

@@ -15,7 +15,7 @@ YEAR = 365
 def add_rhythm(catalog: Catalog, days: Timeline, is_active: Expr, is_last: Expr) -> Expr:
     """Recency, and the gaps between active days. Returns the tenure."""
     add, ratio, horizon = catalog.add, catalog.rows.sql.ratio, catalog.horizon_days
-    many, one = catalog.nouns.many, catalog.nouns.one
+    many, one, silence = catalog.nouns.many, catalog.nouns.one, catalog.silence
     active, ago = days.carry("is_active", is_active), days.days_ago
     previous = func.lag(days.day).over(partition_by=[days.customer, is_active], order_by=days.day)
     gap = days.carry("gap", when(is_active == 1, catalog.rows.sql.number(days.day - previous)))
@@ -26,11 +26,13 @@ def add_rhythm(catalog: Catalog, days: Timeline, is_active: Expr, is_last: Expr)
     recent = days.total("recent_gap", func.avg(when(ago <= 2 * RECENT, gap)))
     silent = days.sum("silent_days", when(gap > horizon, gap - horizon))
 
+    # A recent ticket and one ticket in 90 days are one reason. A late purchase and few purchases are two.
+    topic = "recency" if catalog.decides_churn else "activity"
     did = "bought" if catalog.nouns.are_purchases else one
     its_recency, its_gap = catalog.full_name("recency_days"), catalog.full_name("usual_gap_days")
     overdue = f"last {did} {{{its_recency}}} ago, usually every {{{its_gap}}}"
-    said = f"{{>{its_gap}}}{overdue}", f"last {did} {VALUE} ago"
-    add("recency_days", f"days since the last {one}", "days", recency, "recency", *said)
+    said = f"{silence}{{>{its_gap}}}{overdue}", f"{silence}last {did} {VALUE} ago"
+    add("recency_days", f"days since the last {one}", "days", recency, topic, *said)
     add("tenure_days", f"days since the first {one}", "days", tenure, "tenure", f"first {did} {VALUE} ago")
     between, lately = f"between {many}", f"in the last {2 * RECENT} days"
     add("usual_gap_days", f"usual days {between}", "days", usual, "gaps", f"usually {VALUE} {between}")
@@ -54,11 +56,14 @@ def add_rhythm(catalog: Catalog, days: Timeline, is_active: Expr, is_last: Expr)
     add("last_gap_days", f"last gap {between}", "days", last, "gaps", f"last gap {between} was {VALUE}")
     text, said = (
         f"time since the last {one}",
-        (f"{{>1}}{overdue}", f"{{>1}}no {many} for {VALUE} times their usual gap"),
+        (f"{silence}{{>1}}{overdue}", f"{silence}{{>1}}no {many} for {VALUE} times their usual gap"),
     )
-    add("recency_vs_usual_gap", f"{text}, in usual gaps", "ratio", ratio(recency, usual), "recency", *said)
-    text, record = f"{text}, against the longest gap", f"{{>1}}has never gone this long with no {many}"
-    add("recency_vs_longest_gap", text, "ratio", ratio(recency, longest), "recency", record)
+    add("recency_vs_usual_gap", f"{text}, in usual gaps", "ratio", ratio(recency, usual), topic, *said)
+    text, record = (
+        f"{text}, against the longest gap",
+        f"{silence}{{>1}}has never gone this long with no {many}",
+    )
+    add("recency_vs_longest_gap", text, "ratio", ratio(recency, longest), topic, record)
     spread = ratio(func.sqrt(when(variance < 1e-6, 0, variance)), usual)
     text = f"how much the gaps {between} vary, against their mean"
     said = either(f"gaps {between} are <more/less> regular than for most customers")

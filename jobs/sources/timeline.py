@@ -102,6 +102,7 @@ class Catalog:
     rows: Rows
     population: Step
     horizon_days: int
+    decides_churn: bool
     features: dict[str, Feature] = field(default_factory=dict)
     steps: list[Step] = field(default_factory=list)
 
@@ -113,6 +114,11 @@ class Catalog:
     @cached_property
     def nouns(self) -> Nouns:
         return Nouns.of(self.rows.name, self.rows.source)
+
+    @property
+    def silence(self) -> str:
+        """Starts each template which says that the source has had no rows lately."""
+        return f"{{#{self.full_name('silence')}}}"
 
     def full_name(self, name: str) -> str:
         return slug(self.rows.source.prefix + name)

@@ -9,7 +9,7 @@ from churn_models.data.words import singular
 
 from .statement import Expr, when
 from .timeline import Catalog, Timeline
-from .wording import CHANGE, IF_ZERO, VALUE, either, words_of
+from .wording import CHANGE, IF_ZERO, NUMBER, VALUE, either, words_of
 
 WINDOWS = (7, 30, 90, 180)
 HALF_LIVES = (10, 30, 90, 270)
@@ -37,10 +37,13 @@ def add_totals(catalog: Catalog, days: Timeline, measure: Measure, value: Expr, 
     """Windows, trends and decay. Returns the total."""
     name, what, unit, topic, said = measure.name, measure.what, measure.unit, measure.topic, measure.said
     add, ratio, total = catalog.add, catalog.rows.sql.ratio, days.sum(name, value)
-    none = f"{IF_ZERO}no {what if unit == 'amount' else catalog.nouns.many}"
+    none = f"{catalog.silence}{IF_ZERO}no {what if unit == 'amount' else catalog.nouns.many}"
+    # Buying more is no reason to give. The trees read it as a sign of someone who seldom buys.
+    sides = slice(1 if catalog.nouns.are_purchases else 2)
     for window in WINDOWS:
         text, within = f"{what} in the last {window} days", f"in {window} days"
-        sentences = f"{none} {within}", f"{said} {'of the last ' + str(window) if unit == 'days' else within}"
+        of_days = said.replace(VALUE, f"{NUMBER} of the last {window} days")
+        sentences = f"{none} {within}", of_days if unit == "days" else f"{said} {within}"
         add(f"{name}_{window}d", text, unit, days.sum(name, value, window), topic, *sentences)
     add(
         name if name == "active_days" else f"{name}_total",
@@ -58,11 +61,11 @@ def add_totals(catalog: Catalog, days: Timeline, measure: Measure, value: Expr, 
     for window in (30, RECENT):
         recent, both = days.sum(name, value, window), days.sum(name, value, 2 * window)
         text, trend = f"{what} in the last {window} days", f"{topic} trend"
-        sentences = either(f"{text}: {CHANGE} <less/more> than in the {window} before", 0)
+        sentences = either(f"{text}: {CHANGE} <less/more> than in the {window} before", 0)[sides]
         difference, label = f"{text}, less the {window} days before", f"change in {what} over {window} days"
         add(f"{name}_trend_{window}d", difference, unit, 2 * recent - both, trend, *sentences, label=label)
         share = ratio(recent * tenure, total * when(tenure < window, tenure, window))
-        moved = f"{none} in {window} days", *either(f"{text}: {CHANGE} <below/above> their usual", 1)
+        moved = f"{none} in {window} days", *either(f"{text}: {CHANGE} <below/above> their usual", 1)[sides]
         add(f"{name}_vs_usual_{window}d", f"{text}, against the usual", "share", share, trend, *moved)
     for half_life in HALF_LIVES:
         decayed = decayed_sum(catalog, days, name, value, half_life)
@@ -142,7 +145,7 @@ def add_amounts(
         f"in the last {RECENT} days",
     )
     refund_days, none = days.sum("refund_days", when(refund > 0, 1), RECENT), f"{IF_ZERO}no refunds {lately}"
-    said = f"refunds on {VALUE} of the last {RECENT}"
+    said = f"refunds on {NUMBER} of the last {RECENT} days"
     add(f"refund_days_{RECENT}d", f"days with a refund {lately}", "days", refund_days, "refunds", none, said)
     refunded, said = days.sum("refund", refund, RECENT), f"{VALUE} refunded {lately}"
     add(f"refunded_{RECENT}d", f"{what} refunded {lately}", "amount", refunded, "refunds", none, said)
@@ -163,5 +166,5 @@ def add_amounts(
         "days",
         since,
         "refunds",
-        f"last refund {VALUE} ago",
+        f"{{<typical}}last refund {VALUE} ago",
     )

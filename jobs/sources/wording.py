@@ -16,6 +16,7 @@ _TABLE_WORDS = r"^((fct|fact|dim|stg|raw|src|tbl) )+|( (table|data|v ?\d+))+$"
 _BUYING = (
     r"(^|(customer|sales|online|shop|store|web) )orders?\b|\b(purchases?|sales|retail|receipts?|baskets?)\b"
 )
+_WHOLES = {"baskets", "carts", "invoices", "orders", "receipts"}
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,10 @@ class Nouns:
                     "purchases", "purchase", True, may_be_lines="key" in map(source.types.get, source.columns)
                 )
             words = "subscriptions" if source.start else f"{words} events" if source.time else words
-        return cls(words, singular(words), are_purchases)
+        # A table of orders has an order_id. One of transactions with a basket_id holds the baskets' lines.
+        wholes = {things_of(key) for key in source.columns if source.types.get(key) == "key"} & _WHOLES
+        may_be_lines = are_purchases and bool(wholes) and not words.endswith((*wholes, "lines", "items"))
+        return cls(words, singular(words), are_purchases, may_be_lines)
 
 
 def words_of(name: str) -> str:

@@ -80,6 +80,8 @@ def say(features, values, hidden=(), typical=0):
         ),
         ({"tickets_recency_days": 1}, "Last support ticket 1 day ago (typical: 0)"),
         ({"tickets_before_closed_at": 2}, "2 support tickets not closed yet (typical: 0)"),
+        ({"active_days_90d": 1}, "Bought on 1 of the last 90 days (typical: 0)"),
+        ({"weight_last": 12}, "Latest weight per order: 12 (typical: 0)"),
         ({"events_30d": 0}, "No orders in 30 days"),
         ({"spend_90d": 1234.5}, "Spent $1,234 in 90 days (typical: $0)"),
         ({"spend_vs_usual_30d": 0.4}, "Spend in the last 30 days: 60% below their usual"),
@@ -101,12 +103,46 @@ def test_a_second_feature_is_named_only_where_it_is_known_shown_and_makes_sense(
     assert "27" not in str(say(features, values, hidden=["recency_days"]))
 
 
+def test_a_silence_is_said_once_for_each_source(features):
+    values = {"events_7d": 0, "spend_7d": 0, "spend_vs_usual_30d": 0, "recency_days": 40, "usual_gap_days": 6}
+    said = say(features, {**values, "tickets_events_30d": 0}, typical=6)
+    assert said[0] == "Last bought 40 days ago, usually every 6"
+    assert [text for text in said if text.startswith("No ")] == ["No support tickets in 30 days (typical: 6)"]
+
+
+def test_a_count_speaks_for_the_recent_rows_of_another_source(features):
+    values = {"tickets_recency_days": 29, "tickets_active_days_90d": 2}
+    assert len(say(features, values)) == 1
+    assert say(features, {**values, "tickets_events_90d": 3}) == ["3 support tickets in 90 days (typical: 0)"]
+
+
+def test_no_spend_gives_way_to_an_amount_and_is_compared_with_nothing(features):
+    assert say(features, {"spend_7d": 0}, typical=21) == ["No spend in 7 days"]
+    assert say(features, {"spend_7d": 0, "spend_90d": 5}, typical=21) == [
+        "Spent $5 in 90 days (typical: $21)"
+    ]
+
+
+def test_buying_more_is_no_reason_but_more_tickets_are(features):
+    values = {"spend_vs_usual_30d": 4.6, "events_trend_30d": 2, "tickets_events_vs_usual_30d": 3}
+    assert say(features, values) == ["Support tickets in the last 30 days: 200% above their usual"]
+
+
+@pytest.mark.parametrize(
+    ("name", "key", "counted"),
+    [("sales", "basket_id", "sale lines"), ("orders", "order_id", "orders"), ("sales", "store_id", "sales")],
+)
+def test_the_lines_of_a_basket_are_not_counted_as_purchases(name, key, counted):
+    source = Source(table="t", id="who", time="at", amount="paid", columns=[key], types={key: "key"})
+    assert Nouns.of(name, source).counted == counted
+
+
 def test_every_generated_feature_can_be_said(features):
     for name, feature in features.items():
         assert all(Template.parse(text).other_columns <= features.keys() for text in feature["templates"]), (
             name
         )
-        (sentence,) = say(features, {name: 4}, typical=2)
+        (sentence,) = say(features, {name: 4}, typical=2) or say(features, {name: -4}, typical=2)
         assert "_" not in sentence + feature["label"]
 
 

@@ -27,11 +27,16 @@ def _tamed(start: Curve, inputs: Inputs, spend: Floats) -> tuple[Inputs, Floats]
 
     The largest customers are scaled down whole, which leaves their spend in step with their rates.
     """
-    size = np.array(start.weights) @ inputs.rates
-    factor = np.minimum(_large(size) / size, 1)
+    factor = taming_factors(np.array(start.weights) @ inputs.rates)
     spend = spend * factor
     most = MOST_TIMES_LARGE * _large(np.abs(spend[spend != 0]))
     return Inputs(inputs.rates * factor, inputs.traits), spend.clip(-most, most)
+
+
+def taming_factors(sizes: Floats) -> Floats:
+    """What brings each of the largest down to the size of a large one."""
+    large = _large(sizes)
+    return np.divide(large, sizes, out=np.ones(len(sizes)), where=sizes > large)
 
 
 def _large(values: Floats) -> float:

@@ -5,10 +5,11 @@ from dataclasses import dataclass, fields
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..arrays import Floats, Mask
-from .curves import fit_curve
-from .inputs import FIRST_WEIGHTS, Kind, read_inputs
+from .curves import fit_curve, taming_factors
+from .inputs import FIRST_WEIGHTS, Kind, read_inputs, repeat_rates
 from .model import Curve, Reader, ValueModel
 
 FEWEST_ROWS = 20  # to fit a curve on
@@ -19,6 +20,7 @@ class Spending:
     """A row for each customer and date. The window starts on that date, and the horizon is its first part."""
 
     matrix: Floats
+    dates: NDArray[np.datetime64]
     churned: Mask
     weights: Floats
     before: Floats  # in as many days as the window has. It is only compared with
@@ -34,13 +36,14 @@ class Spending:
 
 
 def fit_value(
-    kind: Kind, positions: Mapping[str, int], rows: Spending, later_horizons: float
+    kind: Kind, positions: Mapping[str, int], rows: Spending, horizon_days: int, window_days: int
 ) -> tuple[ValueModel, list[str]]:
     """The model, and the simple rules that stand in where there are too few rows, in words.
 
-    `later_horizons` is the length of the rest of the window, in horizons. Each curve starts from one that
-    had more rows, so that a few churners say little more than how much of their spend they keep.
+    Each curve starts from one that had more rows, so that a few churners say little more than how much of
+    their spend they keep.
     """
+    later_horizons = max(window_days / horizon_days - 1, 0)
     traits = read_inputs(kind, positions, rows.matrix).traits
     deviations = np.where(np.ptp(traits, axis=1) > 0, traits.std(axis=1), 1)
     reader = Reader(kind, dict(positions), traits.mean(axis=1).tolist(), deviations.tolist())
@@ -63,7 +66,21 @@ def fit_value(
     elif later_horizons:
         rules.append("churners do not come back")
     early_churning = fit(early, rows.churned, rows.in_horizon)
-    return ValueModel(reader, [early, late], [early_churning, late_churning]), rules
+    model = ValueModel(reader, [early, late], [early_churning, late_churning])
+    return (_without_growth(model, rows, window_days) if kind == "events" else model), rules
+
+
+def _without_growth(model: ValueModel, rows: Spending, window_days: int) -> ValueModel:
+    """The newest customers, as a group, are not expected to spend faster than they have so far.
+
+    A history holds few whole windows. If a busy season or a launch falls in them, the curves take it for growth.
+    """
+    newest = rows.take(rows.dates == rows.dates.max())
+    expected = model.expected_spend(newest.matrix, newest.churned.astype(float))
+    so_far = window_days * repeat_rates(model.reader.positions, newest.matrix)
+    weights = newest.weights * taming_factors(expected)
+    most, total = float(weights @ so_far), float(weights @ expected)
+    return model.times(most / total) if 0 < most < total else model
 
 
 def _first_weights(kind: Kind, rates: Floats) -> list[float]:

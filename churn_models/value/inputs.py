@@ -40,13 +40,34 @@ class Inputs(NamedTuple):
 
 def read_inputs(kind: Kind, positions: Mapping[str, int], matrix: Floats) -> Inputs:
     """`positions` says where in the matrix each of `COLUMNS` is."""
-    values = {
-        name: np.fmax(bounded(matrix[:, positions[name]]), 0) if name in positions else np.zeros(len(matrix))
-        for name in COLUMNS[kind]
-    }
+    values = _values(kind, positions, matrix)
     rates, traits = _of_events(values) if kind == "events" else _of_subscriptions(values)
     newness = 1 / (values["tenure_days"] + 2 * MONTH)
     return Inputs(np.array([np.ones(len(matrix)), *rates]), np.array([newness, *traits]))
+
+
+def repeat_rates(positions: Mapping[str, int], matrix: Floats) -> Floats:
+    """In events, the spend per day since the first purchase, which is itself left out."""
+    values = _values("events", positions, matrix)
+    repeated = 1 - 1 / np.maximum(values["active_days"], 1)
+    days = _decayed_days(np.maximum(values["tenure_days"], MONTH), 270)
+    return np.asarray(_kept(values) * repeated * values["spend_decayed_270d"] / days)
+
+
+def _values(kind: Kind, positions: Mapping[str, int], matrix: Floats) -> dict[str, Floats]:
+    return {
+        name: np.fmax(bounded(matrix[:, positions[name]]), 0) if name in positions else np.zeros(len(matrix))
+        for name in COLUMNS[kind]
+    }
+
+
+def _decayed_days(days: Floats, half_life: int) -> Floats:
+    decay = math.log(2) / half_life
+    return -np.expm1(-decay * days) / decay
+
+
+def _kept(values: Mapping[str, Floats]) -> Floats:
+    return 1 - np.minimum(values["refunded_share"], 1)
 
 
 def _of_events(values: Mapping[str, Floats]) -> tuple[list[Floats], list[Floats]]:
@@ -54,12 +75,10 @@ def _of_events(values: Mapping[str, Floats]) -> tuple[list[Floats], list[Floats]
 
     def per_day(name: str, half_life: int) -> Floats:
         # A month is added, so that one purchase yesterday is not a rate of one a day.
-        decay = math.log(2) / half_life
-        days = -np.expm1(-decay * (values["tenure_days"] + MONTH)) / decay
+        days = _decayed_days(values["tenure_days"] + MONTH, half_life)
         return np.asarray(values[f"{name}_decayed_{half_life}d"] / days)
 
-    kept = 1 - np.minimum(values["refunded_share"], 1)
-    rates = [kept * per_day("spend", half_life) for half_life in (30, 270)]
+    rates = [_kept(values) * per_day("spend", half_life) for half_life in (30, 270)]
     traits = [
         np.log(values["recency_days"] + WEEK),
         np.log(per_day("active_days", 90) + 1e-4),

@@ -68,6 +68,10 @@ class ValueModel:
     def attachments(self) -> dict[str, str]:
         return {VALUE_FILE: json.dumps(asdict(self), indent=1)}
 
+    def times(self, factor: float) -> Self:
+        curves = ([curve.times(factor) for curve in outcome] for outcome in (self.staying, self.churning))
+        return type(self)(self.reader, *curves)
+
     def spend(self, matrix: Floats) -> tuple[Floats, Floats]:
         """Over the window, if the customer stays and if they churn."""
         inputs = self.reader(matrix)

@@ -39,6 +39,7 @@ def read_spending(project: Project, history: History, encoder: Encoder) -> tuple
         before *= days / seen.clip(1, days)
     rows = Spending(
         matrix=encoder.transform(history.features.take(chosen), history.days(chosen)),
+        dates=history.days(chosen),
         churned=history.labels[chosen],
         weights=np.ones(len(chosen)) if history.weights is None else history.weights[chosen],
         before=before,

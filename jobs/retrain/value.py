@@ -1,12 +1,14 @@
 """Learns each customer's value at stake, and says on the card how well."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from churn_models import TrainingResult
 from churn_models.bundle import folds_of
+from churn_models.data.encoder import Encoder
 from churn_models.value.figures import measure
 from churn_models.value.fitting import Spending, fit_value
 from churn_models.value.inputs import COLUMNS, Kind
@@ -37,20 +39,10 @@ def attach_value(project: Project, history: History, result: TrainingResult) -> 
     if not settings.estimates_value:
         return
     rows, chosen, days = read_spending(project, history, bundle.encoder)
-    kind, names = _inputs(settings)
-    numbers = {
-        column.name: at for at, column in enumerate(bundle.encoder.columns_) if column.kind == "number"
-    }
-    positions = {role: numbers[name] for role, name in names.items() if name in numbers}
-    later_horizons = max(days / (settings.data.horizon_days or days) - 1, 0)
-
-    def fit(some: Spending) -> tuple[ValueModel, list[str]]:
-        return fit_value(kind, positions, some, later_horizons)
-
+    fit = value_fitter(settings, bundle.encoder, days)
     model, rules = fit(rows)
-    dates = history.days(chosen)
-    whole = np.unique(dates[rows.is_whole])
-    measured = np.isin(dates, newest := whole[len(whole) // 2 :])
+    whole = np.unique(rows.dates[rows.is_whole])
+    measured = np.isin(rows.dates, newest := whole[len(whole) // 2 :])
     risk = history.out_of_fold(bundle, chosen[measured])
     card = {
         "days": days,
@@ -63,6 +55,17 @@ def attach_value(project: Project, history: History, result: TrainingResult) -> 
     }
     bundle.attachments |= model.attachments()
     bundle.card["value"] = {"summary": _summary(card, settings), **card}
+
+
+def value_fitter(
+    settings: Settings, encoder: Encoder, days: int
+) -> Callable[[Spending], tuple[ValueModel, list[str]]]:
+    """`fit_value`, for this encoder's matrix and a window of `days`."""
+    kind, names = _inputs(settings)
+    numbers = {column.name: at for at, column in enumerate(encoder.columns_) if column.kind == "number"}
+    positions = {role: numbers[name] for role, name in names.items() if name in numbers}
+    horizon = settings.data.horizon_days or days
+    return partial(fit_value, kind, positions, horizon_days=horizon, window_days=days)
 
 
 def _inputs(settings: Settings) -> tuple[Kind, dict[str, str]]:

@@ -6,16 +6,20 @@ from collections.abc import Sequence
 import sqlalchemy as sa
 from sqlalchemy import func
 
+from churn_models.data.words import readable
+
 from ..settings import Settings
+from ..settings.sources import Source
 from ..warehouse.connection import Warehouse
 from .generated import Builder
 from .population import days_with_rows
 from .rows import Rows
 from .statement import Expr, Stage, Step, rows_from, when
-from .subscriptions import periods
+from .subscriptions import YEAR, periods
 
 BEFORE, IN_HORIZON, AFTER_HORIZON = "spend_before", "spend_in_horizon", "spend_after_horizon"
 WHOLE_SHARE = 0.2  # of the training dates, whose window must have passed
+_PERIOD_NAMES = {YEAR / 12: {"mrr", "monthly", "month"}, YEAR: {"arr", "annual", "yearly", "year"}}
 
 
 def window_days(dates: Sequence[dt.date], horizon_days: int, value_days: int) -> int:
@@ -85,8 +89,14 @@ def _paid_periods(rows: Rows, settings: Settings) -> Step:
         customer=step["customer"],
         first_day=start,
         until_day=end + when(next_start == end, 0, 1),
-        per_day=amount / rows.source.term_days,
+        per_day=amount / _days_paid_for(rows.source),
     )
+
+
+def _days_paid_for(source: Source) -> float:
+    """A term, unless the amount's name gives its period: a yearly contract is often stored with its MRR."""
+    words = set(readable(source.amount or "").lower().split())
+    return next((days for days, names in _PERIOD_NAMES.items() if words & names), source.term_days)
 
 
 def _until_cancelled(step: Step, cancellations: Rows) -> Step:

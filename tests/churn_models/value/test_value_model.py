@@ -9,12 +9,13 @@ import pytest
 
 from churn_models.value.figures import measure, spend_errors
 from churn_models.value.fitting import Spending, fit_value
-from churn_models.value.inputs import COLUMNS
+from churn_models.value.inputs import COLUMNS, repeat_rates
 from churn_models.value.model import ValueModel
 
 POSITIONS = {name: position for position, name in enumerate(COLUMNS["events"])}
 AMOUNTS = [POSITIONS["spend_decayed_30d"], POSITIONS["spend_decayed_270d"]]
 KEPT = 0.4  # by churners, after the horizon
+DAYS = {"horizon_days": 60, "window_days": 180}
 
 
 def customers(count=4000, seed=0):
@@ -33,6 +34,7 @@ def customers(count=4000, seed=0):
     later = np.where(churned, KEPT, 1) * 2 * size * rng.gamma(2, 1 / 2, count)
     rows = Spending(
         matrix=np.column_stack([columns[name] for name in POSITIONS]),
+        dates=np.datetime64("2026-01-01") + np.arange(count) % 4,
         churned=churned,
         weights=np.ones(count),
         before=3 * size * rng.gamma(2, 1 / 2, count),
@@ -43,7 +45,7 @@ def customers(count=4000, seed=0):
 
 
 def fit(rows):
-    return fit_value("events", POSITIONS, rows, later_horizons=2)[0]
+    return fit_value("events", POSITIONS, rows, **DAYS)[0]
 
 
 def in_other_units(matrix, factor):
@@ -98,6 +100,19 @@ def test_a_weight_counts_as_that_many_rows():
     )
 
 
+def test_a_busy_season_in_the_windows_is_not_taken_for_growth():
+    rows = customers()[0]
+
+    def expected(factor):
+        busy = replace(rows, in_horizon=factor * rows.in_horizon, after_horizon=factor * rows.after_horizon)
+        return fit(busy).expected_spend(rows.matrix, rows.churned).sum()
+
+    so_far = DAYS["window_days"] * repeat_rates(POSITIONS, rows.matrix).sum()
+    assert expected(1) < 0.9 * so_far
+    assert expected(0.5) == pytest.approx(expected(1) / 2, rel=0.01)
+    assert expected(3) == pytest.approx(so_far, rel=0.03)
+
+
 def test_the_value_is_never_negative_or_missing(model):
     rows = customers()[0]
     odd = np.array([[value] * len(POSITIONS) for value in (np.nan, 0, -5, 1e300)])
@@ -111,14 +126,14 @@ def test_the_value_is_never_negative_or_missing(model):
 def test_simple_rules_stand_in_where_few_windows_have_passed():
     rows, truth = customers()
     rows.after_horizon[10:] = np.nan
-    model, rules = fit_value("events", POSITIONS, rows, later_horizons=2)
+    model, rules = fit_value("events", POSITIONS, rows, **DAYS)
     assert rules == ["those who stay spend as in the horizon", "churners do not come back"]
     assert model.predict(rows.matrix).sum() == pytest.approx(truth.sum() * 3 / (3 - 2 * KEPT), rel=0.08)
 
 
 def test_with_no_columns_everyone_has_the_mean_value():
     rows, truth = customers()
-    values = fit_value("events", {}, rows, later_horizons=2)[0].predict(rows.matrix)
+    values = fit_value("events", {}, rows, **DAYS)[0].predict(rows.matrix)
     assert values == pytest.approx(truth.mean(), rel=0.1)
 
 

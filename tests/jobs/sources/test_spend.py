@@ -70,6 +70,15 @@ def test_subscriptions(tmp_path, any_url, spend):
     assert spend() == {who: pytest.approx(amounts) for who, amounts in expected.items()}
 
 
+@pytest.mark.parametrize(("amount", "a_day"), [("price", 1), ("mrr", 12), ("MonthlyFee", 12)])
+def test_an_amount_pays_for_the_period_in_its_name(tmp_path, spend, amount, a_day):
+    rows = csv(f"who,began,ended,{amount}", ("stays", day(-400), None, 365.25), ("ends", day(-99), day(9), 1))
+    start_project(tmp_path, rows, *SUBSCRIPTIONS[:-1], amount)
+    file = tmp_path / "churn.toml"
+    file.write_text(file.read_text().replace("[sources.t]\n", "[sources.t]\nterm_days = 365.25\n"))
+    assert spend()["stays"][0] == pytest.approx(60 * a_day)
+
+
 def test_a_short_history_shortens_the_window():
     dates = [day(10 * number) for number in range(10)]
     assert [window_days(dates, 30, asked) for asked in (20, 100, 365)] == [20, 100, 100]

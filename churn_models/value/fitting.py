@@ -44,11 +44,13 @@ def fit_value(
     their spend they keep.
     """
     later_horizons = max(window_days / horizon_days - 1, 0)
-    traits = read_inputs(kind, positions, rows.matrix).traits
+    (*_, rates), traits = read_inputs(kind, positions, rows.matrix)
+    typical_rate, large_rate = np.quantile(rates[rates > 0], (0.5, 0.9)).tolist() if rates.any() else (1, 0)
     deviations = np.where(np.ptp(traits, axis=1) > 0, traits.std(axis=1), 1)
-    reader = Reader(kind, dict(positions), traits.mean(axis=1).tolist(), deviations.tolist())
+    reader = Reader(kind, dict(positions), traits.mean(axis=1).tolist(), deviations.tolist(), large_rate)
     inputs, rules = reader(rows.matrix), list[str]()
-    first = Curve(_first_weights(kind, inputs.rates[-1]), [0.0] * len(traits))
+    typical, *own = FIRST_WEIGHTS[kind]
+    first = Curve([typical * typical_rate, *own], [0.0] * len(traits))
 
     def fit(start: Curve, chosen: Mask, spend: Floats) -> Curve:
         start = start if all(start.weights) else first
@@ -81,8 +83,3 @@ def _without_growth(model: ValueModel, rows: Spending, window_days: int) -> Valu
     weights = newest.weights * taming_factors(expected)
     most, total = float(weights @ so_far), float(weights @ expected)
     return model.times(most / total) if 0 < most < total else model
-
-
-def _first_weights(kind: Kind, rates: Floats) -> list[float]:
-    typical, *own = FIRST_WEIGHTS[kind]
-    return [typical * (float(np.median(rates[rates > 0])) if rates.any() else 1), *own]

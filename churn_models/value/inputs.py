@@ -38,10 +38,10 @@ class Inputs(NamedTuple):
         return Inputs(*(np.ascontiguousarray(part[:, np.asarray(customers)]) for part in self))
 
 
-def read_inputs(kind: Kind, positions: Mapping[str, int], matrix: Floats) -> Inputs:
+def read_inputs(kind: Kind, positions: Mapping[str, int], matrix: Floats, large_rate: float = 0) -> Inputs:
     """`positions` says where in the matrix each of `COLUMNS` is."""
     values = _values(kind, positions, matrix)
-    rates, traits = _of_events(values) if kind == "events" else _of_subscriptions(values)
+    rates, traits = _of_events(values, large_rate) if kind == "events" else _of_subscriptions(values)
     newness = 1 / (values["tenure_days"] + 2 * MONTH)
     return Inputs(np.array([np.ones(len(matrix)), *rates]), np.array([newness, *traits]))
 
@@ -63,14 +63,14 @@ def _values(kind: Kind, positions: Mapping[str, int], matrix: Floats) -> dict[st
 
 def _decayed_days(days: Floats, half_life: int) -> Floats:
     decay = math.log(2) / half_life
-    return -np.expm1(-decay * days) / decay
+    return np.asarray(-np.expm1(-decay * days) / decay)
 
 
 def _kept(values: Mapping[str, Floats]) -> Floats:
     return 1 - np.minimum(values["refunded_share"], 1)
 
 
-def _of_events(values: Mapping[str, Floats]) -> tuple[list[Floats], list[Floats]]:
+def _of_events(values: Mapping[str, Floats], large_rate: float) -> tuple[list[Floats], list[Floats]]:
     """Tenure and counts grow with the history itself, so they enter in forms that level off."""
 
     def per_day(name: str, half_life: int) -> Floats:
@@ -78,8 +78,12 @@ def _of_events(values: Mapping[str, Floats]) -> tuple[list[Floats], list[Floats]
         days = _decayed_days(values["tenure_days"] + MONTH, half_life)
         return np.asarray(values[f"{name}_decayed_{half_life}d"] / days)
 
-    rates = [_kept(values) * per_day("spend", half_life) for half_life in (30, 270)]
-    traits = [
+    rates: list[Floats] = [_kept(values) * per_day("spend", half_life) for half_life in (30, 270)]
+    if large_rate:
+        # One large order says little of the next: on one day, four times a large rate counts as twice.
+        times_large, days = np.maximum(rates[-1] / large_rate, 1), np.maximum(values["active_days"], 1)
+        rates = [rate / times_large ** (0.5 / days / days) for rate in rates]
+    traits: list[Floats] = [
         np.log(values["recency_days"] + WEEK),
         np.log(per_day("active_days", 90) + 1e-4),
         1 / np.sqrt(np.maximum(values["active_days"], 1)),

@@ -42,9 +42,10 @@ class Reader:
     positions: dict[str, int]
     means: list[float]
     deviations: list[float]
+    large_rate: float = 0  # higher rates count in full only after several days of purchases
 
     def __call__(self, matrix: Floats) -> Inputs:
-        rates, traits = read_inputs(self.kind, self.positions, matrix)
+        rates, traits = read_inputs(self.kind, self.positions, matrix, self.large_rate)
         standard = (traits - np.array(self.means)[:, None]) / np.array(self.deviations)[:, None]
         return Inputs(rates, standard.clip(-MOST_DEVIATIONS, MOST_DEVIATIONS))
 

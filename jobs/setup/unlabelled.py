@@ -67,7 +67,7 @@ def plan_unlabelled(warehouse: Warehouse, request: Request) -> Plan:
         data["value_days"] = days = default_value_days(horizon, span)
         notes.append(
             f"A customer's value is the {source.amount} expected in {days} days if they stay, less that if they "
-            "churn (data.value_days)."
+            "churn (data.value_days). With retention.offer_cost and acceptance_rate, it shapes the contact list."
         )
     sections = {"data": data, **lag_settings(feed.days)}
     if (pause := feed.longest_pause or 0) > CheckSettings().max_lag_days:  # as for any other source

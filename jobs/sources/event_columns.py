@@ -23,7 +23,9 @@ def add_numbers(catalog: Catalog, days: Timeline, column: str) -> None:
             add(f"{column}_{window}d", f"{many} {marked}", many, summed, column, f"{VALUE} {marked}")
         else:
             topic = "activity" if catalog.nouns.are_purchases else f"total {column}"
-            add(f"{column}_{window}d", f"total {what} of {many} {lately}", "", summed, topic)
+            text = f"total {what} of {many} {lately}"
+            label = f"total {what} {lately}" if catalog.decides_churn else text
+            add(f"{column}_{window}d", text, "", summed, topic, label=label)
     mean = ratio(days.sum(column, total), days.sum(f"{column}_count", count))
     recent = ratio(days.sum(column, total, 30), days.sum(f"{column}_count", count, 30))
     text, unit = (

@@ -26,7 +26,7 @@ def customers(count=4000, seed=0):
         "spend_decayed_30d": size * rng.gamma(8, 1 / 8, count),
         "spend_decayed_270d": 6 * size,
         "refunded_share": np.where(rng.random(count) < 0.1, np.nan, 0),
-        "active_days": rng.integers(1, 40, count),
+        "active_days": rng.integers(10, 40, count),
         "active_days_decayed_90d": rng.uniform(1, 9, count),
         "recency_days": rng.integers(1, 30, count),
         "tenure_days": rng.integers(400, 700, count),
@@ -98,6 +98,15 @@ def test_a_weight_counts_as_that_many_rows():
     assert weighted.predict(rows.matrix).sum() / even.predict(rows.matrix).sum() == pytest.approx(
         1.8, rel=0.05
     )
+
+
+def test_one_large_order_counts_for_less_than_a_habit_of_them(model):
+    ordinary = np.nanmedian(customers()[0].matrix, axis=0, keepdims=True)
+    growth = {}
+    for days in (1, 20):
+        ordinary[:, POSITIONS["active_days"]] = days
+        growth[days] = (model.predict(in_other_units(ordinary, 100)) / model.predict(ordinary)).item()
+    assert growth[1] < 25 and growth[20] > 80
 
 
 def test_a_busy_season_in_the_windows_is_not_taken_for_growth():

@@ -61,9 +61,9 @@ def add_totals(catalog: Catalog, days: Timeline, measure: Measure, value: Expr, 
     for window in (30, RECENT):
         recent, both = days.sum(name, value, window), days.sum(name, value, 2 * window)
         text, trend = f"{what} in the last {window} days", f"{topic} trend"
-        sentences = either(f"{text}: {CHANGE} <less/more> than in the {window} before", 0)[sides]
+        changed = either(f"{text}: {CHANGE} <less/more> than in the {window} before", 0)[sides]
         difference, label = f"{text}, less the {window} days before", f"change in {what} over {window} days"
-        add(f"{name}_trend_{window}d", difference, unit, 2 * recent - both, trend, *sentences, label=label)
+        add(f"{name}_trend_{window}d", difference, unit, 2 * recent - both, trend, *changed, label=label)
         share = ratio(recent * tenure, total * when(tenure < window, tenure, window))
         moved = f"{none} in {window} days", *either(f"{text}: {CHANGE} <below/above> their usual", 1)[sides]
         add(f"{name}_vs_usual_{window}d", f"{text}, against the usual", "share", share, trend, *moved)

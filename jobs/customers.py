@@ -22,7 +22,7 @@ def forget(project: Project, customer_id: str) -> int:
     runs, parsed = project.store.runs, parse_id(customer_id, project.store.id_type)
     # A run under way has the customer in its staging, and would write them back.
     with runs.lock("score") as lock, runs.lock("validate"), runs.lock("retrain"):
-        for job in ("score", "validate"):
+        for job in ("score", "validate", "backtest"):
             remove_leftovers(project, job)
         with runs.record(lock, "forget") as run:
             return forget_exported(project, parsed) + project.store.customers.forget(run, parsed)

@@ -14,7 +14,7 @@ from .settings import SETTINGS_FILE, Settings, SparkSettings, WarehouseSettings,
 from .sources.queries import Queries
 from .store import Store
 from .store.model_files import ModelFiles
-from .store.schema import open_tables
+from .store.schema import NoTables, open_tables
 from .warehouse.connection import Warehouse
 
 
@@ -59,10 +59,14 @@ class Project:
     @cached_property
     def store(self) -> Store:
         """Our tables, upgraded if need be. They exist from the first retrain on."""
-        name, models = self.settings.name, self.settings.model.store
-        files = ModelFiles(models if "://" in models else str(self.path(models)))
-        tables = open_tables(self.store_warehouse, name)
-        return Store(tables, files, name=name, settings_json=self._settings_json())
+        return self._open_store(upgrade=True)
+
+    def existing_store(self) -> Store | None:
+        """For a job that may write nothing."""
+        try:
+            return self._open_store(upgrade=False)
+        except NoTables:
+            return None
 
     def close(self) -> None:
         if "warehouse" in vars(self):
@@ -80,6 +84,12 @@ class Project:
     def today(self) -> dt.date:
         """The date in the schedule's time zone, so that every host agrees on it."""
         return dt.datetime.now(ZoneInfo(self.settings.schedule.timezone)).date()
+
+    def _open_store(self, *, upgrade: bool) -> Store:
+        name, models = self.settings.name, self.settings.model.store
+        files = ModelFiles(models if "://" in models else str(self.path(models)))
+        tables = open_tables(self.store_warehouse, name, upgrade=upgrade)
+        return Store(tables, files, name=name, settings_json=self._settings_json())
 
     def _settings_json(self) -> str:
         """The settings as JSON. Free-form options keep their names only, since any could hold a secret."""

@@ -1,7 +1,7 @@
 """Finds out who really churned, for each published date whose horizon has passed."""
 
 import datetime as dt
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import pyarrow as pa
@@ -25,30 +25,37 @@ _OUTCOMES = "SELECT customer_id, bool_or(churned) AS churned FROM labels WHERE d
 
 
 def measure_outcomes(project: Project, tonight: dt.date, folder: Path) -> None:
-    store, id_type, has_own_query = project.store, project.store.id_type, project.queries.has("outcomes")
-    reach = project.queries.label_reach(tonight)
-    matured, data_ends = _matured(project, tonight, reach)
-    if not matured:
+    store, reach = project.store, project.queries.label_reach(tonight)
+    models, data_ends = _matured(project, tonight, reach)
+    if not models:
         return
-    by_date, treatments = bool(project.settings.data.date) and not has_own_query, Treatments(store.contacts)
-    with open_scratch(folder) as scratch:
-        if not has_own_query:
-            days = [night.snapshot_date for night, _ in matured] if by_date else None
-            labels = scratch.table(_labels(project.queries, id_type, "training", days, as_of=data_ends))
-        for night, model in matured:
-            if has_own_query:
-                queries = project.queries.with_horizon(model.horizon_days)  # the setting may have changed
-                labels = scratch.table(
-                    _labels(queries, id_type, "outcomes", None, score_date=night.score_date)
-                )
-            outcomes = scratch.query(
-                _OUTCOMES, labels=labels, day=night.snapshot_date if by_date else None
-            ).arrow()
-            is_overdue = (data_ends - night.score_date).days > (model.horizon_days or 0) + LATE_LABEL_DAYS
-            if outcomes.num_rows >= night.customers / 2 or is_overdue:
-                rows = reach.rows(night.score_date, model.horizon_days or 0) if reach else None
-                _record(project, night, model, outcomes, treatments, rows)
+    horizons = {night: model.horizon_days or 0 for night, model in models.items()}
+    treatments = Treatments(store.contacts)
+    for night, outcomes in read_outcomes(project.queries, store.id_type, horizons, data_ends, folder):
+        rows = reach.rows(night.score_date, horizons[night]) if reach else None
+        _record(project, night, models[night], outcomes, treatments, rows)
     measure_effects(store.contacts)
+
+
+def read_outcomes(
+    queries: Queries, id_type: IdType, horizons: Mapping[Night, int], data_ends: dt.date, folder: Path
+) -> Iterator[tuple[Night, pa.Table]]:
+    """Each mature night's customer_id and churned, unless most of its labels may still be on the way."""
+    has_own_query = queries.has("outcomes")
+    by_date = bool(queries.settings.data.date) and not has_own_query
+    with open_scratch(folder) as scratch:
+        if horizons and not has_own_query:
+            days = [night.snapshot_date for night in horizons] if by_date else None
+            labels = scratch.table(_labels(queries, id_type, "training", days, as_of=data_ends))
+        for night, horizon in horizons.items():
+            if has_own_query:
+                own = queries.with_horizon(horizon)  # the setting may have changed
+                labels = scratch.table(_labels(own, id_type, "outcomes", None, score_date=night.score_date))
+            day = night.snapshot_date if by_date else None
+            outcomes = scratch.query(_OUTCOMES, labels=labels, day=day).arrow()
+            is_overdue = (data_ends - night.score_date).days > horizon + LATE_LABEL_DAYS
+            if outcomes.num_rows >= night.customers / 2 or is_overdue:
+                yield night, outcomes
 
 
 def _has_new_rows(night: Night, horizon: int, reach: LabelReach | None) -> bool:
@@ -62,7 +69,7 @@ def _has_new_rows(night: Night, horizon: int, reach: LabelReach | None) -> bool:
 
 def _matured(
     project: Project, tonight: dt.date, reach: LabelReach | None
-) -> tuple[list[tuple[Night, Model]], dt.date]:
+) -> tuple[dict[Night, Model], dt.date]:
     """Nights whose whole horizon lies within the data loaded so far, and the day on which that data ends."""
     nights = [night for night in project.store.nights.all() if night.score_date <= tonight]
     waiting = [night for night in nights if not night.evaluated or night.outcome_rows is not None]
@@ -75,17 +82,17 @@ def _matured(
         and (not night.evaluated or _has_new_rows(night, horizon, reach))
     }
     if not any(is_mature(night.snapshot_date, horizon, tonight) for night, horizon in horizons.items()):
-        return [], tonight
+        return {}, tonight
     newest_row = waiting[-1].data_date or project.today()
     data_ends = reach.last if reach else end_of_data(project.queries, tonight, newest_row)
     # An undated label says who has left by now, which fits a night only as its horizon ends.
     is_undated = not (project.settings.data.date or project.queries.has("outcomes"))
-    return [
-        (night, models[night.model_version])
+    return {
+        night: models[night.model_version]
         for night, horizon in horizons.items()
         if is_mature(night.snapshot_date, horizon, data_ends)
         and not (is_undated and (project.today() - night.snapshot_date).days > horizon + LATE_LABEL_DAYS)
-    ], data_ends
+    }, data_ends
 
 
 def _labels(

@@ -8,9 +8,10 @@ from . import charts, formats
 from .facts import Facts
 
 
-def render(facts: Facts) -> str:
+def environment(currency: str, *packages: str) -> jinja2.Environment:
+    """The report's templates and filters, and the templates of other `packages`."""
     templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("churn_jobs.report"),
+        loader=jinja2.ChoiceLoader([jinja2.PackageLoader(name) for name in ("churn_jobs.report", *packages)]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
@@ -19,5 +20,10 @@ def render(facts: Facts) -> str:
     templates.filters.update(
         number=formats.number, percent=formats.percent, compact=formats.compact, day=formats.day
     )
-    templates.filters["money"] = partial(formats.money, currency=facts.currency)
-    return templates.get_template("report.html.j2").render(**vars(facts), facts=facts, charts=charts)
+    templates.filters["money"] = partial(formats.money, currency=currency)
+    return templates
+
+
+def render(facts: Facts) -> str:
+    template = environment(facts.currency).get_template("report.html.j2")
+    return template.render(**vars(facts), facts=facts, charts=charts)

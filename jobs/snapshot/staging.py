@@ -10,16 +10,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import filelock
 import pyarrow as pa
 
 from ..errors import ChurnError, UsageError
 from ..project import Project
 from ..spark.folder import Folder
 
+_IN_USE = "in-use.lock"
+
 
 @contextmanager
 def staging_folder(project: Project, job: str) -> Iterator[Path]:
-    """Call with the job's lock held: what an earlier run of it left behind is removed first."""
+    """Call with the job's lock held, or `keep_in_use`. What an earlier run left behind is removed first."""
     project.staging.mkdir(parents=True, exist_ok=True)
     remove_leftovers(project, job)
     folder = Path(tempfile.mkdtemp(prefix=_prefix(project, job), dir=project.staging))
@@ -34,9 +37,18 @@ def staging_folder(project: Project, job: str) -> Iterator[Path]:
             _remove_namesakes(project, job)
 
 
+def keep_in_use(folder: Path) -> filelock.BaseFileLock:
+    """For a job that takes no lock in the warehouse. While this is held, its folder is no leftover."""
+    return filelock.FileLock(folder / _IN_USE, blocking=False)
+
+
 def remove_leftovers(project: Project, job: str) -> None:
     for leftover in project.staging.glob(f"{_prefix(project, job)}*"):
-        shutil.rmtree(leftover, ignore_errors=True)
+        with suppress(filelock.Timeout):
+            if (leftover / _IN_USE).exists():
+                with keep_in_use(leftover):
+                    pass
+            shutil.rmtree(leftover, ignore_errors=True)
     _remove_namesakes(project, job)
 
 

@@ -139,20 +139,20 @@ class Queries:
         return used | self.settings.label_sources
 
     def feeds(self, date: dt.date) -> dict[str, Feed]:
+        return self.feeds_of(self.sources_in_use(), date)
+
+    def feeds_of(self, sources: Mapping[str, Source], date: dt.date) -> dict[str, Feed]:
         from .calendar import read_feeds
 
-        return read_feeds(self.warehouse, self.sources_in_use(), date)
+        return read_feeds(self.warehouse, sources, date)
 
     def label_reach(self, date: dt.date) -> "LabelReach | None":
         """How far labels that are derived from sources are known on a date."""
-        from .calendar import label_reach, read_feeds
+        from .calendar import label_reach
 
         if not self.settings.data.source:
             return None
-        feeds, loaded = (
-            read_feeds(self.warehouse, self.settings.label_sources, date),
-            self.newest_loaded(date),
-        )
+        feeds, loaded = self.feeds_of(self.settings.label_sources, date), self.newest_loaded(date)
         return label_reach(self.settings, feeds, loaded and min(loaded, date))
 
     def newest_loaded(self, date: dt.date) -> dt.date | None:

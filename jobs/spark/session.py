@@ -10,7 +10,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import duckdb
 
@@ -54,6 +54,9 @@ def _cores_and_memory() -> tuple[int, int]:
 class Spark:
     """Uses the process's session if it has one, as in a notebook. Otherwise it starts and stops its own."""
 
+    # A job within another, as in a backtest, need not send the code to a cluster again.
+    _code_sent_by: ClassVar["Spark | None"] = None
+
     def __init__(self, settings: SparkSettings, folder: Path) -> None:
         self.settings, self.folder = settings, folder
         # What the workers read and write.
@@ -71,6 +74,8 @@ class Spark:
 
     def __exit__(self, *_: object) -> None:
         self._background.shutdown(cancel_futures=True)
+        if Spark._code_sent_by is self:
+            Spark._code_sent_by = None
         if self._starting and self._is_ours:
             with suppress(Exception):  # a dead JVM must not hide why the run failed
                 self._starting.result().stop()
@@ -106,8 +111,10 @@ class Spark:
             remote = self.settings.master if self.settings.uses_connect else None
             session = connect(remote, SQL_CONF, self._own_conf()) if remote else self._launch_jvm()
             self._is_ours = True
-        if is_remote() or not str(session.sparkContext.master).startswith("local"):
+        has_executors = is_remote() or not str(session.sparkContext.master).startswith("local")
+        if has_executors and not Spark._code_sent_by:
             session.addArtifacts(str(self._pack_code()), pyfile=True)
+            Spark._code_sent_by = self
         return session
 
     def _launch_jvm(self) -> "SparkSession":

@@ -25,12 +25,22 @@ class _MySQLExactText(sa.TypeDecorator[str]):
         return mysql.VARCHAR(MAX_ID_LENGTH, collation=collation)
 
 
+class _SQLiteExactId(sa.TypeDecorator[Any]):
+    """As text. SQLite would round a long number, and SQLAlchemy would take the dashes out of a UUID."""
+
+    impl = sa.String
+    cache_ok = True
+
+    def process_bind_param(self, value: Any, dialect: sa.Dialect) -> str | None:
+        return None if value is None else str(value)
+
+
 ExactText = sa.String(MAX_ID_LENGTH).with_variant(_MySQLExactText(), *_MYSQL)
 
 ID_COLUMN_TYPES: dict[IdType, sa.types.TypeEngine[Any]] = {
     "integer": sa.BigInteger(),
-    "decimal": sa.Numeric(38, 0),
-    "uuid": sa.Uuid(as_uuid=False),
+    "decimal": sa.Numeric(38, 0).with_variant(_SQLiteExactId(), "sqlite"),
+    "uuid": sa.Uuid(as_uuid=False).with_variant(_SQLiteExactId(), "sqlite"),
     "text": ExactText,
 }
 

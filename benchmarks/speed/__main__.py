@@ -19,6 +19,7 @@ CASES = {
     "mlflow": lambda bench: peer(bench, "mlflow", MILLION),
     "hand-tuned": lambda bench: peer(bench, "hand_tuned", MILLION),
     "default": lambda bench: ours(bench, "default", MILLION),
+    "campaign": lambda bench: ours(bench, "campaign", MILLION),
     "paper": lambda bench: ours(bench, "paper", MILLION),
     "mlflow-10k": lambda bench: peer(bench, "mlflow", 10_000),
     "hand-tuned-10k": lambda bench: peer(bench, "hand_tuned", 10_000),
@@ -39,8 +40,8 @@ def retraining(bench: Bench, rows: int) -> Timing:
     return timed(churn(folder, "retrain"))
 
 
-def ours(bench: Bench, preset: str, customers: int, nights_before: int = 0) -> Timing:
-    project = bench.project(preset, customers)
+def ours(bench: Bench, name: str, customers: int, nights_before: int = 0) -> Timing:
+    project = bench.project(name, customers)
     command = churn(project.folder, "score")
     if nights_before:
         timed(command)

@@ -2,6 +2,7 @@
 
 import time
 from pathlib import Path
+from typing import Any
 
 import sqlalchemy as sa
 import tomli_w
@@ -27,6 +28,23 @@ FROM (
     OFFSET 0
 ) AS drawn
 """
+# An invented experiment: half get an offer, which keeps most churners who pay by electronic check.
+EXPERIMENT = """(
+SELECT "customerID", {features}, treated,
+    CASE WHEN treated AND "PaymentMethod" = 'Electronic check' AND draw < 'c' THEN 'No' ELSE "Churn" END AS "Churn"
+FROM telecom, substr(md5("customerID"), 2, 1) AS draw, LATERAL (SELECT md5("customerID") < '8' AS treated) AS arm
+) AS experiment"""
+CAMPAIGN = {
+    "retention": {
+        "customer_value": "MonthlyCharges",
+        "offer_cost": 2,
+        "acceptance_rate": 0.3,
+        "control_share": 0.1,
+        "max_contacts": 50_000,
+        "budget_period": "week",
+    },
+    "monitoring": {"segments": ["Contract", "PaymentMethod"]},
+}
 REDRAWN = ("customerID", "tenure", "MonthlyCharges", "TotalCharges", "Churn")
 
 
@@ -55,20 +73,27 @@ class Bench:
     def untrained_project(self, name: str, preset: str, history: str) -> Path:
         folder = self.folder / name
         (folder / "sql").mkdir(parents=True, exist_ok=True)
-        settings = {
+        settings: dict[str, Any] = {
             "name": name,
             "warehouse": {"url": self.url, "schema": f"bench_{name}"},
             "data": {"id": "customerID", "label": "Churn", "positive": "Yes"},
             # The paper's net costs the same to score however long it was trained.
             "model": {"preset": preset, **({"epochs": 2} if preset == "paper" else {})},
         }
+        if name == "campaign":
+            settings = {**settings, **CAMPAIGN, "data": {**settings["data"], "treatment": "treated"}}
         (folder / "churn.toml").write_text(tomli_w.dumps(settings))
         (folder / "sql/training.sql").write_text(f"SELECT * FROM {history}")
         return folder
 
-    def project(self, preset: str, customers: int) -> Project:
-        """Trained on telecom.csv with default settings, and with nothing published yet."""
-        folder = self.untrained_project(preset, preset, "telecom")
+    def project(self, name: str, customers: int) -> Project:
+        """Trained on telecom.csv, and with nothing published yet. `name` is a preset, or campaign."""
+        if name == "campaign":
+            columns = [column["name"] for column in sa.inspect(self.engine).get_columns("telecom")]
+            features = ", ".join(f'"{column}"' for column in columns if column not in ("customerID", "Churn"))
+            folder = self.untrained_project(name, "default", EXPERIMENT.format(features=features))
+        else:
+            folder = self.untrained_project(name, name, "telecom")
         (folder / "sql/snapshot.sql").write_text(f"SELECT * FROM {self.table(customers)}")
         project = Project.open(folder)
         if not project.path("models").exists():

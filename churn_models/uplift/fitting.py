@@ -26,6 +26,7 @@ CROSS_FIT_VARIANCE, LEAD_VARIANCE = 2, 1.5
 LEAST_SLOPE, MOST_SLOPE = 0.05, 1.5
 CURVE_SHARES, HARMED_SHARES = np.arange(21) / 20, np.arange(1, 41) / 40
 HARM_ERRORS = 3.4  # more than usual, as many shares are tried
+AVERAGE_HARM_ERRORS = 2.58  # 99%, as it can empty the list
 SPARE_CELLS = 100_000_000  # each thread holds a few copies of the design
 
 
@@ -46,12 +47,13 @@ def fit_uplift(
     average, slope = experiment.mean(experiment.effects), _calibration_slope(experiment, held_out)
     control = ~experiment.treated
     control_churn = float(np.average(experiment.churned[control], weights=experiment.arm_weights[control]))
-    is_shown = average.low * average.high > 0 and control_churn > 0
+    harms = average.value < -AVERAGE_HARM_ERRORS * average.error
+    is_shown = (harms or average.low > 0) and control_churn > 0
 
     centre = float(formula.uplift(design, experiment.risk).mean())
     shown_slope = float(np.clip(slope.value if beats_risk else min(slope.low, 1), LEAST_SLOPE, MOST_SLOPE))
     harmed_below = _harmed_below(experiment, held_out)
-    if average.high < 0:  # then it is enough that a customer's own uplift is negative
+    if harms:  # then it is enough that a customer's own uplift is negative
         no_uplift = centre - average.value / shown_slope
         harmed_below = no_uplift if harmed_below is None else max(harmed_below, no_uplift)
 

@@ -96,7 +96,7 @@ def test_where_risk_ranks_as_well_uplift_stays_near_the_average():
 
 
 def test_an_offer_that_harms_on_average_backfires_though_no_group_shows_it():
-    model, figures = fit_uplift(simulate(lambda matrix, risk: np.full(len(risk), -0.05), seed=1))
+    model, figures = fit_uplift(simulate(lambda matrix, risk: np.full(len(risk), -0.06), seed=1))
     effects = model.predict(MATRIX, RISK)
     assert figures["average_effect"]["high"] < 0 and not model.beats_risk
     assert (effects.backfires == (effects.uplift <= 0)).all() and effects.backfires.mean() > 0.95

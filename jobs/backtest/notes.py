@@ -19,8 +19,11 @@ def notes_on(replay: Replay, dates: list[ReplayedDate], totals: dict[str, Figure
             "The model ranked by the effect of a contact, which a replay cannot show. It passes over churners "
             "whom no offer keeps, so these figures understate it."
         )
-    elif any(offer.must_pay for offer in offers):
-        yield "The model ranked by expected profit, so it may pass over churners of little value. Compare the worth."
+    elif any(offer.must_pay or offer.by_value for offer in offers):
+        yield (
+            "The model's list weighs each customer's value, and the rule's does not. It may pass over churners "
+            "of little value, so compare the worth too."
+        )
     if totals and totals["model"].worth and settings.estimates_value:
         yield "Worth is each customer's value at stake as it was estimated on the day, and not money counted later."
     if totals and totals["model"].profit:

@@ -61,6 +61,7 @@ class Facts:
     drivers: list[DriverTotal]
     common_values: dict[str, tuple[str, int]]
     profit_curve: list[tuple[float, float]]
+    estimates_value: bool
     effects: list[Effect]
     model: Model
     card: dict[str, Any]
@@ -102,6 +103,7 @@ def read_facts(project: Project) -> Facts:
         histogram=store.summaries.risk_histogram(day),
         drivers=[row for row in drivers if row.feature.casefold() not in hidden][:DRIVERS],
         common_values=store.summaries.common_values(day),
+        estimates_value=project.settings.estimates_value,
         profit_curve=[] if cost is None else store.summaries.profit_curve(day, cost),
         effects=find(Effect, order_by="-last_date", limit=3),
         model=model,

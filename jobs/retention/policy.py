@@ -4,6 +4,7 @@ import datetime as dt
 from importlib.resources import files
 
 from churn_models.uplift.model import UpliftModel
+from churn_models.value.model import ValueModel
 
 from ..errors import UsageError
 from ..settings import RetentionSettings, Settings
@@ -14,7 +15,7 @@ from ..store.nights import Nights
 DEFAULT_LIST_SHARE = 0.2  # a threshold alone flags nearly everyone when churn is common or the model is weak
 
 
-def offer_of(settings: Settings, uplift: UpliftModel | None) -> Offer:
+def offer_of(settings: Settings, uplift: UpliftModel | None, value: ValueModel | None = None) -> Offer:
     """An effect that an experiment has shown takes the place of the assumed one."""
     retention = settings.retention
     if retention.by_profit and not (retention.acceptance_rate or uplift):
@@ -26,6 +27,7 @@ def offer_of(settings: Settings, uplift: UpliftModel | None) -> Offer:
         acceptance_rate=(uplift.saved_share if uplift else None) or retention.acceptance_rate or 0,
         has_value=settings.has_value,
         by_effect=bool(uplift and uplift.beats_risk),
+        by_value=bool(value and settings.estimates_value),
     )
 
 

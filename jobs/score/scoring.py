@@ -23,8 +23,8 @@ from ..spark.worker import Task
 def scoring_task(snapshot: Snapshot, model: LoadedModel, model_folder: Folder) -> Task:
     settings, attachments = snapshot.stager.settings, model.bundle.attachments
     retention, segments = settings.retention, range(len(settings.monitoring.segments))
-    offer = offer_of(settings, UpliftModel.of(attachments))
-    if settings.estimates_value and not ValueModel.of(attachments):
+    offer = offer_of(settings, UpliftModel.of(attachments), ValueModel.of(attachments))
+    if settings.estimates_value and not offer.by_value:
         problem = (
             f"Model {model.record.model_version} was trained without data.value_days, so it gives no "
             "customer value. Run `churn retrain`."

@@ -13,6 +13,7 @@ class Offer:
     acceptance_rate: float  # the share of would-be churners whom it keeps
     has_value: bool
     by_effect: bool  # each customer's own uplift takes the place of that share
+    by_value: bool = False  # even with no cost, since the value is our estimate of what is at stake
 
     def expected_profit(self, risk: Floats, uplift: Floats, value: Floats) -> Floats:
         if self.cost is None:
@@ -30,4 +31,4 @@ class Offer:
             return self.expected_profit(risk, uplift, value)
         if self.by_effect:
             return uplift * value if self.has_value else uplift
-        return risk
+        return risk * value if self.by_value else risk

@@ -3,7 +3,6 @@
 import datetime as dt
 import hashlib
 from dataclasses import replace
-from pathlib import Path
 
 import duckdb
 import numpy as np
@@ -45,7 +44,7 @@ def decided(*, cooling="", excluded="", salt="", spent=0, uplift=None, backfires
         contactable=~CUSTOMERS.customer_id.isin(list(excluded)),
     )
     with duckdb.connect() as database:
-        scratch = Scratch(Path(), database)
+        scratch = Scratch(database)
         cooling = pa.table({"customer_id": pa.array(list(cooling), pa.string())})
         tables = scratch.table([pa.table(scored[::-1])]), scratch.table([cooling])
         decisions = decide(*tables, settings, offer, salt=salt, date=DAYS[0], spent=spent)

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from churn_jobs.project import Project
-from churn_jobs.store.records import Model, Score
+from churn_jobs.store.records import Flag, Model, Score
 from tests.support.commands import churn
 from tests.support.projects_from_files import start_project
 from tests.support.raw_tables import DAY, EVENTS, purchases, purchases_csv
@@ -23,6 +23,7 @@ def test_the_published_value_follows_what_customers_go_on_to_spend(tmp_path, spa
     with closing(Project.open(tmp_path)) as project:
         card = json.loads(project.store.find(Model)[0].card)["value"]
         values = pd.Series({row.customer_id: row.customer_value for row in project.store.find(Score)})
+        listed = project.store.find(Flag, status="flagged", order_by="priority")
 
     # The table goes on for 200 days, but only the 240 before --as-of may be used.
     assert 120 < card["days"] < 180
@@ -32,3 +33,5 @@ def test_the_published_value_follows_what_customers_go_on_to_spend(tmp_path, spa
     spend = later.groupby("who").paid.sum().reindex(values.index, fill_value=0)
     assert values.corr(spend, method="spearman") > 0.75
     assert 0.6 < values.sum() / spend.sum() < 1.2
+    at_risk = [flag.churn_probability * values[flag.customer_id] for flag in listed]
+    assert len(at_risk) > 5 and at_risk == pytest.approx(sorted(at_risk, reverse=True))

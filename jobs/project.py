@@ -96,6 +96,8 @@ class Project:
         settings = self.settings.model_dump(mode="json", by_alias=True)
         settings["warehouse"]["url"] = self.warehouse.label
         settings["model"]["store"] = redact(settings["model"]["store"])
+        settings["spark"]["staging"] = redact(settings["spark"]["staging"])
+        settings["spark"]["master"] = re.sub(r"=[^;]*", "=***", settings["spark"]["master"])
         settings["alerts"]["urls"] = ["***"] * len(settings["alerts"]["urls"])
         for section, key in (("warehouse", "connect_args"), ("spark", "conf")):
             settings[section][key] = dict.fromkeys(settings[section][key], "***")

@@ -88,8 +88,9 @@ def _amount(value: float | None) -> str:
 
 
 def _reasons(flag: "Flag") -> str:
-    in_words = (flag.why_1, flag.why_2, flag.why_3)
-    return "; ".join(filter(None, in_words if flag.why_1 else (flag.reason_1, flag.reason_2, flag.reason_3)))
+    if flag.exploring is None:  # a night from before there were reasons in words
+        return "; ".join(filter(None, (flag.reason_1, flag.reason_2, flag.reason_3)))
+    return "; ".join(filter(None, (flag.why_1, flag.why_2, flag.why_3)))
 
 
 def show_retrained(retrained: "Retrained") -> None:

@@ -1,6 +1,7 @@
 """`churn export`: the contact list, as a file."""
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,7 @@ import pyarrow as pa
 
 from churn_models.data.frames import as_text, column_at
 
+from ..console import log
 from ..errors import UsageError
 from ..project import Project
 from ..snapshot.pass_through import read_pass_through
@@ -63,7 +65,14 @@ def export(project: Project, path: Path | None = None) -> Exported:
 def forget_exported(project: Project, customer_id: object) -> int:
     """Take a customer off the list in the project's folder. Returns the rows removed."""
     path = project.path(DEFAULT_FILE)
-    return drop_rows(path, "customer_id", str(customer_id)) if path.is_file() else 0
+    if not path.is_file():
+        return 0
+    removed = drop_rows(path, "customer_id", str(customer_id))
+    # A spreadsheet that saves it again may change its separator, or drop an id's zeros.
+    changed = rf"\b0*{re.escape(str(customer_id).lstrip('0'))}\b"
+    if not removed and re.search(changed.encode(), path.read_bytes()):
+        log.warning("%s may still hold the customer. Delete it, or run `churn export` again.", path)
+    return removed
 
 
 def _segments(as_json: pa.Array) -> dict[str, pa.Array]:

@@ -5,7 +5,7 @@ WITH candidates AS (
         CASE
             WHEN NOT contactable THEN 'excluded'
             WHEN backfires THEN 'backfires'
-            WHEN $by_effect AND uplift IS NULL THEN 'untested'
+            WHEN $tested_only AND uplift IS NULL THEN 'untested'
             WHEN merit IS NULL THEN 'no_value'
             WHEN $must_pay AND merit <= 0 THEN 'unprofitable'
             WHEN is_cooling THEN 'cooldown'
@@ -40,7 +40,7 @@ queued AS (
             ROWS UNBOUNDED PRECEDING
         ) + in_control::INT)::BIGINT AS place
     FROM candidates
-    WHERE left_out IS NULL OR ($by_effect AND left_out IN ('untested', 'unprofitable') AND NOT is_cooling)
+    WHERE left_out IS NULL OR ($tested_only AND left_out IN ('untested', 'unprofitable') AND NOT is_cooling)
 ),
 
 sizes AS (
@@ -73,7 +73,7 @@ SELECT
         WHEN in_control THEN 'control'
         ELSE 'flagged'
     END AS status,
-    CASE WHEN NOT in_control THEN place + $spent END AS priority,
+    CASE WHEN NOT in_control THEN place + $last_priority END AS priority,
     exploring IS true AS exploring
 FROM candidates
 LEFT JOIN ranked USING (source_row)

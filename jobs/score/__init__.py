@@ -17,7 +17,7 @@ from ..monitoring.status import drifted_features
 from ..project import Project
 from ..retention.campaign import control_salt
 from ..retention.cooldown import cooling_down
-from ..retention.policy import budget_spent, decide
+from ..retention.policy import decide
 from ..snapshot.extract import Snapshot
 from ..snapshot.loaded_model import LoadedModel
 from ..snapshot.scratch import Relation, open_scratch
@@ -124,7 +124,10 @@ def _score_night(
 
         with stage("Deciding whom to contact"):
             cooling = scratch.table(cooling_down(project.store, project.queries, settings.retention, date))
-            salt, spent = control_salt(settings), budget_spent(project.store.nights, settings.retention, date)
+            spent = project.store.contacts.spent(
+                settings.retention.period_start(date), date - dt.timedelta(1)
+            )
+            salt = control_salt(settings)
             decisions = decide(
                 scores, cooling, settings.retention, task.offer, salt=salt, date=date, spent=spent
             )

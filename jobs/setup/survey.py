@@ -27,11 +27,15 @@ def ask(rows: Rows, select: Select, *values: Expr) -> list[tuple[Any, ...]]:
     return list(zip(*(column.to_pylist() for column in table.columns), strict=True))
 
 
+MIXED_TERMS_SHARE = 0.05
+
+
 class Survey:
     """`source` is the source with what was measured, and `notes` say what that was."""
 
     def __init__(self, warehouse: Warehouse, name: str, source: Source) -> None:
         self.name, self.source, self.notes = name, source, list[str]()
+        self.has_mixed_terms = False
         self.rows = Rows(Statement(warehouse), name, source)
         self.rows.refuse_long_keys()
         self._count_rows()
@@ -157,8 +161,12 @@ class Survey:
             gaps[int(days)] += count
         grace = grace_days(gaps)
         terms = [int(term) for days, term, count in found if days <= grace and term > 0 for _ in range(count)]
-        if len(terms) >= LEAST_OF_EACH and not 28 <= (term := statistics.median(terms)) <= 31:
-            self._set(term_days=float(term))
+        if len(terms) >= LEAST_OF_EACH:
+            if not 28 <= (usual := statistics.median(terms)) <= 31:
+                self._set(term_days=float(usual))
+            # By days, since a yearly plan renews seldom.
+            others = sum(term for term in terms if not usual / 2 <= term <= 2 * usual)
+            self.has_mixed_terms = others > MIXED_TERMS_SHARE * sum(terms)
         self._set(grace_days=grace)
         late = sum(count for days, count in gaps.items() if 1 < days <= grace)
         self.notes.append(

@@ -7,6 +7,7 @@ from ..settings import CheckSettings, Settings
 from ..sources.calendar import read_feeds
 from ..sources.generated import catalog_of
 from ..sources.meaning import churn_meaning
+from ..sources.spend import period_in_name
 from ..warehouse.connection import Warehouse
 from .add import as_toml_table, source_name
 from .declare import Declaration, SourceRequest
@@ -63,11 +64,16 @@ def plan_unlabelled(warehouse: Warehouse, request: Request) -> Plan:
             f"{name} spans {span} days, and training needs about {3 * horizon}. "
             "Load more history, or give a shorter --horizon-days."
         )
-    if source.amount and not source.refunds_are_activity:  # or most amounts are negative, and not spend
+    if source.amount and survey.has_mixed_terms and not period_in_name(source):
+        notes.append(
+            f"No customer value is estimated: the terms differ in length, and {source.amount} does not say which "
+            "period it pays for. Give --amount a column such as mrr or monthly_fee."
+        )
+    elif source.amount and not source.refunds_are_activity:  # or most amounts are negative, and not spend
         data["value_days"] = days = default_value_days(horizon, span)
         notes.append(
             f"A customer's value is the {source.amount} expected in {days} days if they stay, less that if they "
-            "churn (data.value_days). With retention.offer_cost and acceptance_rate, it shapes the contact list."
+            "churn (data.value_days). Those with most value at risk come first on the list."
         )
     sections = {"data": data, **lag_settings(feed.days)}
     if (pause := feed.longest_pause or 0) > CheckSettings().max_lag_days:  # as for any other source

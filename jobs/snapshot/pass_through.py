@@ -14,6 +14,7 @@ from ..project import Project
 from ..sources.rows import Rows
 from ..sources.statement import Statement, select_text
 from ..store.arrow import as_ids
+from ..store.segments import free_name
 from ..warehouse.queries import Query
 from .stager import columns_named_by
 
@@ -53,7 +54,10 @@ def read_pass_through(project: Project, date: dt.date, ids: pa.Array) -> dict[st
             )
         firsts = pc.index_in(pa.array(range(len(ids)), pa.int32()), value_set=column_at(rows, 0))
         for position, name in enumerate(names, 1):
-            found.setdefault(name, column_at(rows, position).take(firsts))
+            # Two tables may each have a `name`.
+            found[free_name(name, found, "other_") if name in found else name] = column_at(
+                rows, position
+            ).take(firsts)
     order = locate(list(found), project.settings.retention.pass_through)
     return {name: found[name] for name in [*(list(found)[position] for position in order.values()), *found]}
 

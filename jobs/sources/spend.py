@@ -89,14 +89,14 @@ def _paid_periods(rows: Rows, settings: Settings) -> Step:
         customer=step["customer"],
         first_day=start,
         until_day=end + when(next_start == end, 0, 1),
-        per_day=amount / _days_paid_for(rows.source),
+        per_day=amount / (period_in_name(rows.source) or rows.source.term_days),
     )
 
 
-def _days_paid_for(source: Source) -> float:
-    """A term, unless the amount's name gives its period: a yearly contract is often stored with its MRR."""
+def period_in_name(source: Source) -> float | None:
+    """The days that the amount pays for, if its name says: a yearly contract is often stored with its MRR."""
     words = set(readable(source.amount or "").lower().split())
-    return next((days for days, names in _PERIOD_NAMES.items() if words & names), source.term_days)
+    return next((days for days, names in _PERIOD_NAMES.items() if words & names), None)
 
 
 def _until_cancelled(step: Step, cancellations: Rows) -> Step:

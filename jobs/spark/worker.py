@@ -6,10 +6,12 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from churn_models.bundle import Bundle
+from churn_models.data.rows import hash_ids
 from churn_models.uplift.model import Effects, UpliftModel
 from churn_models.value.model import ValueModel
 
@@ -50,7 +52,7 @@ def score_block(name: str, source: Folder, target: Folder, task: Task) -> str:
 
 
 def _scores(models: Models, rows: pa.Table, task: Task) -> pa.Table:
-    """Only those who are at risk, or worth a contact, are candidates for the list and get reasons."""
+    """Only those who are at risk, worth a contact or to be explored are candidates for the list and get reasons."""
     bundle, features, offer = models.bundle, rows.select(task.features), task.offer
     folds, dates, value = (rows[name].to_numpy() for name in ("fold", "as_of", "customer_value"))
     matrix = bundle.encoder.encode(features, dates)
@@ -62,6 +64,9 @@ def _scores(models: Models, rows: pa.Table, task: Task) -> pa.Table:
     uplift, backfires = models.uplift.predict(matrix, risk) if models.uplift else unknown
     merit = offer.merit(risk, uplift, value)
     chosen = (risk >= bundle.tier_cutoffs["high"]) | (offer.must_pay & (merit > 0))
+    if offer.tested_only:  # a sample of the untested, even at a low risk, is enough to explore from
+        draws = pd.util.hash_array(hash_ids(rows["customer_id"]) + dates.astype("M8[D]").view(np.uint64))
+        chosen |= np.isnan(uplift) & (draws / 2**64 < offer.explore_share)
 
     profit = offer.expected_profit(risk, uplift, value)
     figures = {"customer_value": value, "uplift": uplift, "expected_profit": profit, "merit": merit}

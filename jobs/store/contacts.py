@@ -3,7 +3,7 @@
 import datetime as dt
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import sqlalchemy as sa
 
@@ -14,6 +14,13 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 MEMBER_COLUMNS = "campaign customer_id entered_on arm control_share"
+
+
+class Spent(NamedTuple):
+    """What the earlier nights of a budget period used."""
+
+    contacts: int = 0
+    last_priority: int = 0
 
 
 @dataclass(frozen=True)
@@ -36,22 +43,34 @@ class Contacts:
         """The present list in order, less those who may no longer be contacted."""
         flags, scores = self.database.tables[Flag], self.database.tables[Score]
         dates, later = self.list_dates(latest, since), flags.alias()
-        listed_again = sa.exists().where(
+        is_outdated = sa.exists().where(
             later.c.score_date.in_(dates),
             later.c.customer_id == flags.c.customer_id,
             later.c.score_date > flags.c.score_date,
-            later.c.status.in_(["flagged", "control"]),
+            later.c.status.in_(["flagged", "control", "backfires"]),
         )
         of_scores = "risk_tier churn_probability uplift customer_value expected_profit segments"
         return self.database.arrow(
             sa.select(*flags.c["priority", "customer_id", "why_1", "why_2", "why_3", "score_date"])
             .add_columns(*scores.c[*of_scores.split()])
             .join_from(flags, scores, scores.c.customer_id == flags.c.customer_id)
-            .where(flags.c.score_date.in_(dates), flags.c.status == "flagged", ~listed_again)
+            .where(flags.c.score_date.in_(dates), flags.c.status == "flagged", ~is_outdated)
             .where(scores.c.score_date == latest.score_date, scores.c.contactable)
             .order_by(flags.c.priority, flags.c.score_date)
             .limit(limit)
         )
+
+    def spent(self, first: dt.date, last: dt.date) -> Spent:
+        """A list that was replaced or withdrawn counts too, since the team may have acted on it."""
+        if first > last:
+            return Spent()
+        flags, replaced, members = map(self.database.columns, (Flag, ReplacedFlag, CampaignMember))
+        in_control = sa.exists().where(members.customer_id == replaced.customer_id, members.arm == "control")
+        flagged = self._listed(self._live_dates(first, last), "flagged")
+        customers = sa.union(flagged, self._replaced(first, last).where(~in_control)).subquery()
+        ((contacts,),) = self.database.warehouse.rows(sa.select(sa.func.count()).select_from(customers))
+        ((priority,),) = self.database.warehouse.rows(flagged.with_only_columns(sa.func.max(flags.priority)))
+        return Spent(contacts, priority or 0)
 
     def flagged_without_control(self, first: dt.date, last: dt.date) -> "pa.Array":
         replaced, members = self.database.columns(ReplacedFlag), self.database.columns(CampaignMember)

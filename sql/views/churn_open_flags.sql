@@ -25,5 +25,5 @@ WHERE f.score_date IN (SELECT score_date FROM {churn_published} WHERE is_open)
         WHERE later.score_date IN (SELECT score_date FROM {churn_published} WHERE is_open)
             AND later.customer_id = f.customer_id
             AND later.score_date > f.score_date
-            AND later.retention_flag
+            AND (later.retention_flag OR later.status = 'backfires')
     )

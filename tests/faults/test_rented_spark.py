@@ -141,4 +141,5 @@ def test_a_wrong_setting_is_named_and_nothing_changes(site, rented, bucket, chan
     job = site.score(again=True, env=rented | change)
     job.finish(status)
     assert message in " ".join(job.output.split()) and "a-long-token" not in job.output
+    assert "a-long-token" not in site.runs().to_csv()
     assert (site.reader.sees(), bucket.ls(""), bucket.find("churn")) == (shown, ["churn"], [])

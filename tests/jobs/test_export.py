@@ -133,6 +133,11 @@ def test_forget_takes_the_customer_off_the_list_in_the_project(listed):
     assert exported(listed.folder).equals(kept)
 
 
+def test_forget_names_a_list_that_a_spreadsheet_has_changed(listed):
+    (listed.folder / "contact-list.csv").write_text("priority;customer_id\n1;5\n")
+    assert "may still hold the customer" in churn(listed.folder, "forget", "005")
+
+
 @pytest.mark.parametrize("by_command", [False, True])
 def test_a_column_of_the_users_sql_is_no_feature(tmp_path, new_url, by_command):
     put_table(url := new_url("sqlite"), "history", subscribers(200))

@@ -3,6 +3,7 @@
 import datetime as dt
 import hashlib
 from dataclasses import replace
+from types import SimpleNamespace
 
 import duckdb
 import numpy as np
@@ -10,10 +11,13 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+from churn_jobs.errors import UsageError
 from churn_jobs.retention.policy import decide, offer_of
 from churn_jobs.score import score
 from churn_jobs.settings import RetentionSettings, Settings
 from churn_jobs.snapshot.scratch import Scratch
+from churn_jobs.spark.offer import Offer
+from churn_jobs.store.contacts import Spent
 from tests.support.projects import put_table, put_tonight, read, reconfigure, tonight
 
 CUSTOMERS = pd.DataFrame(
@@ -47,7 +51,7 @@ def decided(*, cooling="", excluded="", salt="", spent=0, uplift=None, backfires
         scratch = Scratch(database)
         cooling = pa.table({"customer_id": pa.array(list(cooling), pa.string())})
         tables = scratch.table([pa.table(scored[::-1])]), scratch.table([cooling])
-        decisions = decide(*tables, settings, offer, salt=salt, date=DAYS[0], spent=spent)
+        decisions = decide(*tables, settings, offer, salt=salt, date=DAYS[0], spent=Spent(spent, spent))
         return decisions.arrow().to_pandas().sort_values(["priority", "customer_id"]).set_index("customer_id")
 
 
@@ -187,6 +191,27 @@ def test_a_weekly_budget_is_spent_once_a_week(cooling):
     list(score(project, DAYS[4:]))
     assert set(read(project, open_flags).score_date.astype(str)) == {str(DAYS[4])}
     assert len(having(project, DAYS[4])) == 10
+
+
+def test_a_list_that_was_replaced_still_counts_against_the_budget(cooling):
+    project = cooling(budget_period="week", cooldown_days=0)
+    list(score(project, DAYS[:2]))
+    list(score(project, DAYS[:1], replace=True))
+    list(score(project, DAYS[2:3]))
+    assert having(project, DAYS[2]) == set()
+
+
+def test_driving_away_a_customer_who_loses_money_is_no_gain():
+    offer = Offer(cost=25, acceptance_rate=0, has_value=True, by_effect=True, explore_share=0)
+    assert offer.merit(np.ones(2), np.array([-0.08, 0.1]), np.array([-2000, 400])).tolist() == [-25, 15]
+
+
+def test_an_experiment_that_shows_nothing_cannot_price_an_offer():
+    data, retention = {"id": "id", "label": "left", "treatment": "t"}, {"customer_value": 9, "offer_cost": 1}
+    settings = Settings(name="test", data=data, retention=retention)
+    with pytest.raises(UsageError, match="acceptance_rate"):
+        offer_of(settings, SimpleNamespace(beats_risk=False, saved_share=None))
+    assert offer_of(settings, SimpleNamespace(beats_risk=False, saved_share=-0.2)).tested_only
 
 
 def test_real_contacts_take_the_place_of_flags(cooling):

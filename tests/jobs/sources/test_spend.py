@@ -79,6 +79,18 @@ def test_an_amount_pays_for_the_period_in_its_name(tmp_path, spend, amount, a_da
     assert spend()["stays"][0] == pytest.approx(60 * a_day)
 
 
+@pytest.mark.parametrize(("amount", "is_estimated"), [("price", False), ("mrr", True)])
+def test_no_value_is_estimated_from_prices_for_terms_of_mixed_lengths(tmp_path, amount, is_estimated):
+    terms = [30] * 10 + [360] * 3
+    rows = [
+        (who, day(at), day(at + term - 1), term)
+        for who, term in enumerate(terms)
+        for at in range(-720, 0, term)
+    ]
+    start_project(tmp_path, csv(f"who,began,ended,{amount}", *rows), *SUBSCRIPTIONS[:-1], amount)
+    assert ("value_days" in (tmp_path / "churn.toml").read_text()) == is_estimated
+
+
 def test_a_short_history_shortens_the_window():
     dates = [day(10 * number) for number in range(10)]
     assert [window_days(dates, 30, asked) for asked in (20, 100, 365)] == [20, 100, 100]

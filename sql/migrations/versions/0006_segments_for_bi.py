@@ -5,7 +5,6 @@ from alembic import context, op
 
 from churn_jobs.errors import UsageError
 from churn_jobs.sql.migrations.columns import add_columns
-from churn_jobs.warehouse.connection import has_table
 from churn_jobs.warehouse.types import ExactText
 
 revision = "0006"
@@ -14,7 +13,9 @@ down_revision = "0005"
 
 def upgrade() -> None:
     schema = context.config.attributes["schema"]
-    if has_table(op.get_bind(), schema, "churn_segment_summary"):
+    # Not `has_table`: on Snowflake it runs a statement that fails, in the middle of the upgrade.
+    inspector = sa.inspect(op.get_bind())
+    if "churn_segment_summary" in (*inspector.get_table_names(schema), *inspector.get_view_names(schema)):
         raise UsageError(
             "This release adds a view churn_segment_summary, but that name is taken. Rename yours."
         )

@@ -70,3 +70,4 @@ def test_the_demos_second_campaign_keeps_more_than_a_list_by_risk(tmp_path, new_
     bundled = run(url, f"{current} account.channel = 'Phone bundle' AND status IS NOT NULL")
     assert sum(row["status"] == "backfires" for row in bundled) > 0.5 * len(bundled)
     assert not run(url, f"{current} retention_flag AND (account.do_not_contact OR why_1 IS NULL)")
+    assert run(url, f"{current} retention_flag AND exploring AND uplift IS NULL AND risk_tier = 'low'")

@@ -2,6 +2,8 @@
 PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
+# A file's tests share trained models, so they stay in one process. Each process needs about 4 GB.
+PYTEST := $(BIN)/pytest --numprocesses=2 --dist=loadfile --no-loadscope-reorder
 
 .PHONY: install demo test test-slow test-exhaustive lint lock java
 
@@ -11,13 +13,13 @@ demo: java install
 	$(BIN)/churn demo
 
 test: java install
-	$(BIN)/pytest
+	$(PYTEST)
 
 test-slow: java install
-	$(BIN)/pytest -m "slow and not exhaustive"
+	$(PYTEST) -m "slow and not exhaustive"
 
 test-exhaustive: java install
-	$(BIN)/pytest -m exhaustive
+	$(PYTEST) -m exhaustive
 
 lint: install
 	$(BIN)/ruff check .

@@ -11,6 +11,11 @@ CACHE = Path(__file__).parent / ".cache"
 Cell = dict[str, np.ndarray]
 
 
+def clocks() -> np.ndarray:
+    """Seconds by the wall clock, and of CPU."""
+    return np.array([time.perf_counter(), time.process_time()])
+
+
 def cell(key: str, compute: Callable[[], Cell], *, run: bool = True) -> Cell | None:
     """What `compute` gives, with its `cpu_seconds`. None if it is not cached and `run` is off."""
     path = CACHE / f"{key}.npz"

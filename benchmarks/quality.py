@@ -1,107 +1,139 @@
-"""The default preset beside the usual peers, on customers that none of them has seen.
+"""The default preset beside AutoGluon's tree models: the same customers, on the same cores.
 
-python -m benchmarks.quality DATA_FOLDER [--sets telecom bank] [--cached]
+python -m benchmarks.quality DATA_FOLDER --autogluon PYTHON [--sets telecom bank] [--splits 3] [--cores 1]
+
+PYTHON is an interpreter that has autogluon.tabular[lightgbm,catboost,xgboost]. Finished fits are kept in
+benchmarks/.cache/quality, so delete that folder to measure again.
 """
 
 import argparse
+import os
+import subprocess
+import sys
+import tempfile
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from catboost import CatBoostClassifier
-from lightgbm import LGBMClassifier
-from sklearn.compose import make_column_selector, make_column_transformer
-from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import StratifiedKFold
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.model_selection import train_test_split
 
-from churn_models import train
-from churn_models.metrics import paired_auc_difference, point_metrics
+from churn_models import Bundle, train
+from churn_models.metrics import point_metrics
 
-from .cells import CACHE, Cell, cell, print_table
+from .cells import CACHE, Cell, cell, clocks, print_table
 from .datasets import SOURCES, load
 
-PEERS = ("logistic", "LightGBM", "CatBoost")
-OURS = {
-    "default": "churn_probability",
-    "its net": "coattention_probability",
-    "its trees": "focal_probability",
-}
+SETS = ("telecom", "bank", "credit_card", "insurance", "iranian", "ecommerce")
+FIRST_SEED, TIMED_ROWS = 4127, 20_000
 
 
-def folds(labels: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
-    return list(StratifiedKFold(5, shuffle=True, random_state=0).split(labels, labels))
+def split(labels: np.ndarray, number: int) -> list[np.ndarray]:
+    """The rows to learn from, and the rows to test on."""
+    rows = np.arange(len(labels))
+    return train_test_split(rows, test_size=0.3, stratify=labels, random_state=FIRST_SEED + number)
 
 
-def bundle_folder(name: str, fold: int) -> Path:
-    return CACHE / "quality" / f"{name}-bundle-{fold}"
+def cores() -> int:
+    return len(os.sched_getaffinity(0))
 
 
-def fit_ours(folder: Path, name: str, fold: int) -> Cell:
+def key(name: str, who: str, number: int) -> str:
+    return f"quality/{name}-{who}-{number}-on{cores()}"
+
+
+def bundle_folder(name: str, number: int) -> Path:
+    return CACHE / "quality" / f"{name}-bundle-{number}"
+
+
+def fit_ours(folder: Path, name: str, number: int) -> Cell:
     frame, labels, ids = load(folder, name)
-    learn, test = folds(labels)[fold]
-    bundle = train(frame.iloc[learn], labels[learn], ids=ids[learn]).bundle
-    bundle.save(bundle_folder(name, fold))
-    scores = bundle.score(frame.iloc[test])
-    return {model: scores[column].to_numpy() for model, column in OURS.items()}
-
-
-def fit_peers(folder: Path, name: str, fold: int) -> Cell:
-    """Each with its library's defaults, and categories handled in its library's own way."""
-    frame, labels, _ = load(folder, name)
-    learn, test = folds(labels)[fold]
-    categories = list(frame.select_dtypes(object))
-    frame = frame.astype(dict.fromkeys(categories, "category"))
-    prepare = make_column_transformer(
-        (OneHotEncoder(handle_unknown="ignore"), categories),
-        (make_pipeline(SimpleImputer(), StandardScaler()), make_column_selector(dtype_include="number")),
-    )
-    peers = (
-        make_pipeline(prepare, LogisticRegression(max_iter=2000)),
-        LGBMClassifier(verbose=-1, n_jobs=1),
-        CatBoostClassifier(cat_features=categories, verbose=False, thread_count=1, allow_writing_files=False),
-    )
+    learn, test = split(labels, number)
+    started = clocks()
+    train(frame.iloc[learn], labels[learn], ids=ids[learn]).bundle.save(bundle_folder(name, number))
+    training = clocks() - started
+    bundle = Bundle.load(bundle_folder(name, number), threads=cores())
+    scores, timed = bundle.score(frame.iloc[test]), frame.iloc[np.resize(test, TIMED_ROWS)]
+    started = clocks()
+    bundle.score(timed)
     return {
-        peer: model.fit(frame.iloc[learn], labels[learn]).predict_proba(frame.iloc[test])[:, 1]
-        for peer, model in zip(PEERS, peers, strict=True)
+        "scoring": clocks() - started,
+        "training": training,
+        "blend": scores["churn_probability"].to_numpy(),
+        "net": scores["coattention_probability"].to_numpy(),
+        "trees": scores["focal_probability"].to_numpy(),
     }
 
 
-def compare(folder: Path, name: str, *, run: bool) -> None:
-    peers, ours = (
-        [cell(f"quality/{name}-{who}-{fold}", partial(fit, folder, name, fold), run=run) for fold in range(5)]
-        for who, fit in (("peers", fit_peers), ("default", fit_ours))
-    )
-    if None in peers + ours:
-        print(f"\n{name} is left out: its fits are not cached.")
-        return
-    _, labels, _ = load(folder, name)
-    truths = [labels[test] for _, test in folds(labels)]
-    scores = {model: [fit[model] for fit in (peers if model in PEERS else ours)] for model in (*PEERS, *OURS)}
-    pooled = pd.DataFrame({model: np.concatenate(parts) for model, parts in scores.items()})
-    truth, rows = np.concatenate(truths), []
-    for model, parts in scores.items():
-        auc = np.mean([point_metrics(*pair)["auc"] for pair in zip(truths, parts, strict=True)])
-        metrics = point_metrics(truth, pooled[model])
-        _, low, high = paired_auc_difference(truth, pooled["default"], pooled[model])
-        figures = [f"{value:.4f}" for value in (auc, metrics["brier"], metrics["calibration_error"])]
-        rows.append([model, *figures, "" if model == "default" else f"{low:+.4f} to {high:+.4f}"])
-    seconds = np.mean([fit["cpu_seconds"] for fit in ours])
-    header = ["model", "mean AUC", "Brier", "calibration error", "default's pooled AUC lead (95%)"]
-    print_table(f"{name}: {seconds:.0f} CPU-seconds a training", header, rows)
+def fit_autogluon(folder: Path, name: str, number: int, python: str) -> Cell:
+    frame, labels, _ = load(folder, name)
+    learn, test = split(labels, number)
+    parts = {
+        "learn": frame.assign(churned=labels).iloc[learn],
+        "test": frame.iloc[test],
+        "timed": frame.iloc[np.resize(test, TIMED_ROWS)],
+    }
+    script = Path(__file__).with_name("autogluon_fit.py")
+    with tempfile.TemporaryDirectory() as files:
+        for part, rows in parts.items():
+            rows.to_parquet(Path(files, f"{part}.parquet"), index=False)
+        subprocess.run([python, "-P", script, files, str(cores())], check=True)
+        with np.load(Path(files, "result.npz")) as result:
+            return dict(result)
+
+
+def figures(labels: np.ndarray, fits: list[Cell], clock: int) -> dict[str, float]:
+    """Means over the splits."""
+    rows = []
+    for number, fit in enumerate(fits):
+        metrics = point_metrics(labels[split(labels, number)[1]], fit["blend"])
+        rows.append(
+            {
+                "AUC": metrics["auc"],
+                "calibration error": metrics["calibration_error"],
+                "training seconds": fit["training"][clock],
+                "rows a second": TIMED_ROWS / fit["scoring"][clock],
+            }
+        )
+    return pd.DataFrame(rows).mean().to_dict()
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path, help="the folder that holds telecom.csv and the others")
-    parser.add_argument("--sets", nargs="+", choices=SOURCES, default=list(SOURCES))
-    parser.add_argument("--cached", action="store_true", help="fit nothing; show what is already done")
+    parser.add_argument("--autogluon", default=sys.executable, metavar="PYTHON")
+    parser.add_argument("--sets", nargs="+", choices=SOURCES, default=SETS)
+    parser.add_argument("--splits", type=int, default=1, help="how many 70/30 splits of each set")
+    parser.add_argument("--cores", type=int, default=1)
+    parser.add_argument("--cpu-time", action="store_true", help="count CPU-seconds, as on a busy machine")
     arguments = parser.parse_args()
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-arguments.cores :])
+
+    fitters = {"default": fit_ours, "AutoGluon": partial(fit_autogluon, python=arguments.autogluon)}
+    results = {}
     for name in arguments.sets:
-        compare(arguments.data, name, run=not arguments.cached)
+        _, labels, _ = load(arguments.data, name)
+        for who, fit in fitters.items():
+            fits = [
+                cell(key(name, who, number), partial(fit, arguments.data, name, number))
+                for number in range(arguments.splits)
+            ]
+            results[name, who] = figures(labels, fits, clock=int(arguments.cpu_time))
+
+    table = pd.DataFrame(results).T.unstack(sort=False)
+    table.loc["mean"] = table.mean()
+    styles = {"AUC": ".4f", "calibration error": ".3f", "training seconds": ".0f", "rows a second": ",.0f"}
+    rows = [
+        [
+            name,
+            *(
+                " / ".join(format(row[figure, who], style) for who in fitters)
+                for figure, style in styles.items()
+            ),
+        ]
+        for name, row in table.iterrows()
+    ]
+    print_table(" / ".join(fitters), ["data", *styles], rows)
 
 
 if __name__ == "__main__":

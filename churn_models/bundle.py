@@ -73,7 +73,7 @@ class Bundle:
         return pd.DataFrame(self.calibration.probabilities(margins, shifts)).rename(columns=OUTPUTS)
 
     def contributions(self, matrix: Floats, folds: Any = None) -> Floats:
-        """The trees' exact SHAP value for each row and column, in units of their raw margin."""
+        """What each column adds to each row's raw margin from the trees: for small trees, its SHAP value."""
         contributions = np.empty(matrix.shape)
         for rows, values in contributions_of(self.members, matrix, self._checked_folds(matrix, folds)):
             contributions[rows] = values

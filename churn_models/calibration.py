@@ -77,6 +77,12 @@ def calibrated_loss(margins: Floats, labels: Integers, weights: Floats) -> float
     return float(np.average(row_losses(logits, labels), weights=weights))
 
 
+def logit_slope(margins: Floats, labels: Integers, weights: Floats) -> float:
+    """What to multiply margins by, to put them on the scale of log odds."""
+    spread = float(margins.std()) if np.ptp(margins) else 1.0
+    return _logistic(margins[None] / spread, labels, weights, neutral=1.0, prior=CURVE_PRIOR)[0] / spread
+
+
 def _tails(margins: Floats) -> Floats:
     lower = log_sigmoid(margins)
     return np.stack([lower, margins - lower])
@@ -85,7 +91,7 @@ def _tails(margins: Floats) -> Floats:
 def _logistic(
     features: Floats, labels: Integers, weights: Floats, *, neutral: float, prior: float
 ) -> list[float]:
-    """A logistic regression on two features with positive slopes: [slope, slope, intercept]."""
+    """A logistic regression with positive slopes: a slope for each feature, and then the intercept."""
     from scipy.optimize import minimize  # here, since scoring imports this module and never fits
 
     weights = weights / weights.mean()
@@ -93,12 +99,12 @@ def _logistic(
     centred = features - centre[:, None]
 
     def loss_and_gradient(parameters: Floats) -> tuple[float, Floats]:
-        logits = parameters[:2] @ centred + parameters[2]
-        errors, pull = weights * (sigmoid(logits) - labels), parameters[:2] - neutral
+        logits = parameters[:-1] @ centred + parameters[-1]
+        errors, pull = weights * (sigmoid(logits) - labels), parameters[:-1] - neutral
         loss = weights @ row_losses(logits, labels) + prior / 2 * pull @ pull
         return loss / len(labels), np.append(centred @ errors + prior * pull, errors.sum()) / len(labels)
 
-    bounds = [(LEAST_SLOPE, None), (LEAST_SLOPE, None), (None, None)]
-    start = [neutral, neutral, neutral * centre.sum()]
+    bounds = [*[(LEAST_SLOPE, None)] * len(features), (None, None)]
+    start = [*[neutral] * len(features), neutral * centre.sum()]
     found = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-9).x
-    return [float(found[0]), float(found[1]), float(found[2] - found[:2] @ centre)]
+    return [*found[:-1].tolist(), float(found[-1] - found[:-1] @ centre)]

@@ -84,7 +84,8 @@ class _ChurnClassifier(ClassifierMixin, BaseEstimator, ABC):
         return frame
 
     def _arguments_of(self, settings: Any) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(settings)}
+        names = {field.name for field in fields(settings)}
+        return {name: value for name, value in self.get_params().items() if name in names}
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

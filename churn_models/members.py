@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,11 +13,17 @@ from .arrays import Floats, Integers, equal_batches
 from .data.net_inputs import NetInputs, inputs_from_dict, net_input
 from .data.numeric_view import NumericView
 from .data.rows import EVERY_FOLD
-from .trees.tables import TreeTables
+from .trees.forest import forest_logits, in_logits
+from .trees.tables import TreeTables, suits_tables
+from .trees.text import Tree, column_count, read_trees
+
+if TYPE_CHECKING:
+    from .trees.graphs import TreeGraphs
 
 BLOCK_ROWS = 8_192  # few enough to stay in the processor's cache
 # A large net is quickest on so few rows that its activations stay there too.
-LARGE_NET_BYTES, LARGE_NET_ROWS, SMALL_NET_ROWS = 1 << 20, 12, 128
+LARGE_NET_BYTES, LARGE_NET_ROWS, SMALL_NET_ROWS = 1 << 20, 32, 256
+TREE_ROWS = 1_024
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -29,9 +35,55 @@ class Member:
 
 
 class TreeMember(Member):
+    """Small trees are looked up in tables, and ONNX Runtime walks the large ones."""
+
+    def margins(self, numeric: Floats, threads: int | None) -> Floats:
+        tables, graphs = self._parts
+        margins = tables.margins(numeric)
+        return (
+            margins + _run(self._margin_session, _tree_batches(numeric), threads)[:, 0] if graphs else margins
+        )
+
+    def contributions(self, numeric: Floats) -> Floats:
+        tables, graphs = self._parts
+        contributions = tables.contributions(numeric)
+        if graphs:
+            contributions += graphs.contributions(_run(self._leaf_session, _tree_batches(numeric), threads=1))
+        return self.view.by_source_column(contributions)
+
     @cached_property
-    def tables(self) -> TreeTables:
-        return TreeTables(self.content.decode())
+    def _parts(self) -> tuple[TreeTables, "TreeGraphs | None"]:
+        text, small, large = self.content.decode(), list[Tree](), list[Tree]()
+        for tree in read_trees(text):
+            (small if suits_tables(tree) else large).append(tree)
+        if not large:
+            return TreeTables(small), None
+        from .trees.graphs import TreeGraphs  # here, since most models need not import ONNX
+
+        return TreeTables(small), TreeGraphs(large, column_count(text))
+
+    @cached_property
+    def _margin_session(self) -> Any:
+        return self._parts[1] and _open_session(self._parts[1].margins())
+
+    @cached_property
+    def _leaf_session(self) -> Any:
+        return self._parts[1] and _open_session(self._parts[1].leaf_numbers())
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class ForestMember(TreeMember):
+    weight: float
+
+    def margins(self, numeric: Floats, threads: int | None) -> Floats:
+        return self.weight * forest_logits(super().margins(numeric, threads))
+
+    def contributions(self, numeric: Floats) -> Floats:
+        return self.weight * in_logits(super().contributions(numeric), super().margins(numeric, threads=1))
+
+
+def _tree_batches(numeric: Floats) -> list[Floats]:
+    return np.split(np.ascontiguousarray(numeric), range(TREE_ROWS, len(numeric), TREE_ROWS))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -39,52 +91,59 @@ class NetMember(Member):
     inputs: NetInputs
 
     def margins(self, encoded: Floats, numeric: Floats, threads: int | None) -> Floats:
-        inputs, workers = net_input(self.inputs, encoded, numeric), threads or os.cpu_count() or 1
-        batches = equal_batches(
-            inputs, LARGE_NET_ROWS if len(self.content) > LARGE_NET_BYTES else SMALL_NET_ROWS
-        )
-        margins, session = np.empty(batches.shape[:2]), self._session
-        name = session.get_inputs()[0].name
-
-        def run_share(first: int) -> None:
-            for number in range(first, len(batches), workers):
-                margins[number] = session.run(None, {name: batches[number]})[0][:, 0]
-
-        with ThreadPoolExecutor(workers) as pool:
-            list(pool.map(run_share, range(min(workers, len(batches)))))
-        return margins.ravel()[: len(inputs)]
+        inputs = net_input(self.inputs, encoded, numeric)
+        size = LARGE_NET_ROWS if len(self.content) > LARGE_NET_BYTES else SMALL_NET_ROWS
+        return _run(self._session, list(equal_batches(inputs, size)), threads)[: len(inputs), 0]
 
     @cached_property
     def _session(self) -> Any:
-        # Its wheels report usage by default, and read this switch when they are first imported.
-        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-        import onnxruntime
+        return _open_session(self.content)
 
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # a batch is too small to share, so threads take one each
-        options.log_severity_level = 3
-        return onnxruntime.InferenceSession(self.content, options, providers=["CPUExecutionProvider"])
+
+def _open_session(graph: bytes) -> Any:
+    # Its wheels report usage by default, and read this switch when they are first imported.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # a batch is too small to share, so threads take one each
+    options.log_severity_level = 3
+    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+
+
+def _run(session: Any, batches: list[Floats], threads: int | None) -> Floats:
+    """The outputs for all the rows of `batches`, in order."""
+    workers, name = threads or os.cpu_count() or 1, session.get_inputs()[0].name
+    outputs = [np.empty((0, 1))] * max(len(batches), 1)
+
+    def run_share(first: int) -> None:
+        for number in range(first, len(batches), workers):
+            outputs[number] = session.run(None, {name: batches[number]})[0]
+
+    with ThreadPoolExecutor(workers) as pool:
+        list(pool.map(run_share, range(min(workers, len(batches)))))
+    return np.concatenate(outputs, dtype=np.float64)
 
 
 def margins_of(members: list[Member], matrix: Floats, folds: Integers, threads: int | None = None) -> Floats:
-    """The (net, trees) margins: for each row, the mean over the members that score its fold."""
+    """The (net, trees) margins: for each row, the sum over the members that score its fold."""
     margins = np.empty((2, len(matrix)))
     for rows, encoded, numeric in _blocks(members, matrix, folds):
         nets = [m.margins(encoded, own, threads) for m, own in numeric.items() if isinstance(m, NetMember)]
-        trees = [m.tables.margins(own) for m, own in numeric.items() if isinstance(m, TreeMember)]
-        margins[:, rows] = _mean(nets), _mean(trees)
+        trees = [m.margins(own, threads) for m, own in numeric.items() if isinstance(m, TreeMember)]
+        margins[:, rows] = _total(nets), _total(trees)
     return margins
 
 
 def contributions_of(
     members: list[Member], matrix: Floats, folds: Integers
 ) -> Iterator[tuple[Integers, Floats]]:
-    """Blocks of row numbers, with the mean SHAP values of the trees that score them."""
+    """Blocks of row numbers, with the contributions of the trees that score them."""
     for rows, _, numeric in _blocks(members, matrix, folds):
         yield (
             rows,
-            _mean([m.tables.contributions(own) for m, own in numeric.items() if isinstance(m, TreeMember)]),
+            _total([m.contributions(own) for m, own in numeric.items() if isinstance(m, TreeMember)]),
         )
 
 
@@ -103,17 +162,19 @@ def _blocks(
             yield rows, encoded, {member: numeric[member.view] for member in chosen}
 
 
-def _mean(arrays: list[Floats]) -> Floats:
-    return arrays[0] if len(arrays) == 1 else np.mean(arrays, axis=0)
+def _total(arrays: list[Floats]) -> Floats:
+    return arrays[0] if len(arrays) == 1 else np.sum(arrays, axis=0)
 
 
 def members_to_dict(members: list[Member]) -> dict[str, Any]:
     views, entries = list(dict.fromkeys(member.view for member in members)), []
     for member in members:
-        inputs = {"inputs": member.inputs.to_dict()} if isinstance(member, NetMember) else {}
-        entries.append(
-            {"file": member.file, "folds": member.folds, **inputs, "view": views.index(member.view)}
-        )
+        entry = {"file": member.file, "folds": member.folds, "view": views.index(member.view)}
+        if isinstance(member, NetMember):
+            entry["inputs"] = member.inputs.to_dict()
+        if isinstance(member, ForestMember):
+            entry["weight"] = member.weight
+        entries.append(entry)
     return {"views": [view.to_dict() for view in views], "members": entries}
 
 
@@ -129,8 +190,7 @@ def members_from_dict(saved: dict[str, Any], files: Mapping[str, bytes]) -> Iter
             "view": views[entry["view"]],
             "folds": tuple(entry["folds"]),
         }
-        yield (
-            NetMember(**own | {"inputs": inputs_from_dict(own["inputs"])})
-            if "inputs" in own
-            else TreeMember(**own)
-        )
+        if "inputs" in own:
+            yield NetMember(**own | {"inputs": inputs_from_dict(own["inputs"])})
+        else:
+            yield (ForestMember if "weight" in own else TreeMember)(**own)

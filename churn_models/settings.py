@@ -16,7 +16,7 @@ class TrainingOptions:
     preset: "default" tunes itself; "paper" uses the papers' settings as they are.
     resampling: whether the net trains on SMOTE-ENN's rows. "auto" asks validation under the default
         preset, and follows the paper under the other.
-    trials: how many settings of the trees to try. None is the usual budget; 0 searches nothing at all.
+    trials: how many of the portfolio's settings of the trees to try. None is all; 0 searches nothing at all.
     epochs: a cap on the net's passes over the rows.
     level_map: {column: {old level: new level}}.
     keep: columns that the leak guard must let through.
@@ -71,7 +71,7 @@ class NetSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class TreeSettings:
-    """The defaults are the focal loss paper's. Apart from `alpha` and `gamma`, the names are LightGBM's own."""
+    """The defaults are the focal loss paper's. Most of the names are LightGBM's own."""
 
     alpha: float = 0.95
     gamma: float = 0.1
@@ -84,6 +84,10 @@ class TreeSettings:
     min_data_in_leaf: int = 20
     lambda_l2: float = 0.0
     extra_trees: bool = False
+    feature_fraction_bynode: float = 1.0
+    min_sum_hessian_in_leaf: float = 1e-3
+    max_bin: int = 511
+    forest: bool = False  # the learning rate must then be 1 / n_estimators
 
 
 def _check_choices(settings: object, **choices: tuple[str | None, ...]) -> None:

@@ -1,6 +1,7 @@
 """Writes a trained net as a Keras file, and as an ONNX graph.
 
 The graph is built from the weights. A general converter takes seconds for each net, and a bundle has six.
+Inside it the rows are the last axis. The net's own axes are too short for vector instructions.
 """
 
 import tempfile
@@ -16,6 +17,7 @@ from ..data.net_inputs import SEGMENTS
 from .fitting import FittedNet
 
 OPSET, IR_VERSION = 15, 8
+TO_THE_END = 2**31
 
 
 def keras_file(net: FittedNet) -> bytes:
@@ -29,20 +31,27 @@ def keras_file(net: FittedNet) -> bytes:
 def onnx_file(net: FittedNet) -> bytes:
     """For the presets' nets: both branches, and coordinate attention."""
     graph = _Graph(net.weights_by_layer())
-    sequence = _embedding(graph, "inputs") if net.settings.layout == "embedded" else "inputs"
-    branches = graph.add("Concat", _cnn(graph, sequence), _bilstm(graph, sequence), axis=2)
+    sequence = graph.add("Transpose", "inputs", perm=(1, 2, 0))  # positions, channels, rows
+    if net.settings.layout == "embedded":
+        sequence = _embedding(graph, sequence)
+    branches = graph.add("Concat", _cnn(graph, sequence), *_bilstm(graph, sequence, net.positions), axis=1)
     kernel, bias = graph.weights["to_grid"]
-    cells = graph.add("Relu", graph.add("Add", graph.add("MatMul", kernel.T, branches), bias))
-    features = graph.add("Flatten", _coordinate_attention(graph, cells, net.settings.grid))
-    margin = graph.dense("margin", graph.add("Relu", graph.dense("head", features)))
-    return graph.serialise(net.trainer.model.input_shape[1:], margin)
+    cells = graph.add(
+        "Relu", graph.add("Add", graph.add("MatMul", kernel.T, graph.add("Flatten", branches)), bias)
+    )
+    grid, channels = net.settings.grid, net.settings.filters + 2 * net.settings.units
+    features = _coordinate_attention(graph, graph.add("Reshape", cells, [grid, grid, channels, -1]))
+    head = graph.add("Relu", graph.dense("head", graph.add("Flatten", features, axis=3)))
+    return graph.serialise(
+        net.trainer.model.input_shape[1:], graph.add("Transpose", graph.dense("margin", head))
+    )
 
 
 class _Graph:
     def __init__(self, weights: dict[str, list[Floats]]) -> None:
         self.weights = weights
         self.nodes: list[Any] = []
-        self.constants: list[Any] = []
+        self.constants: dict[object, Any] = {}
 
     def add(self, operator: str, *inputs: Any, **attributes: Any) -> str:
         """Add a node and return its output's name. An input is such a name, or a constant."""
@@ -51,63 +60,80 @@ class _Graph:
         self.nodes.append(helper.make_node(operator, names, [output], **attributes))
         return output
 
+    def split(self, values: str, parts: int, axis: int) -> list[str]:
+        outputs = [f"Split_{len(self.nodes)}_{part}" for part in range(parts)]
+        self.nodes.append(helper.make_node("Split", [values], outputs, axis=axis))
+        return outputs
+
     def dense(self, layer: str, values: str) -> str:
         kernel, bias = self.weights[layer]
-        return self.add("Add", self.add("MatMul", values, kernel), bias)
+        return self.add("Add", self.add("MatMul", kernel.T, values), bias[:, None])
 
     def serialise(self, row_shape: tuple[int, ...], output: str) -> bytes:
         inputs = [helper.make_tensor_value_info("inputs", TensorProto.FLOAT, ["rows", *row_shape])]
         outputs = [helper.make_tensor_value_info(output, TensorProto.FLOAT, ["rows", 1])]
-        graph = helper.make_graph(self.nodes, "net", inputs, outputs, self.constants)
+        graph = helper.make_graph(self.nodes, "net", inputs, outputs, list(self.constants.values()))
         model = helper.make_model(
             graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=IR_VERSION
         )
         return bytes(model.SerializeToString())
 
     def _constant(self, value: Any) -> str:
-        array, name = np.asarray(value), f"constant_{len(self.constants)}"
-        kind = np.float32 if array.dtype.kind == "f" else np.int64
-        self.constants.append(numpy_helper.from_array(array.astype(kind), name))
-        return name
+        """Equal constants are saved once."""
+        array = np.asarray(value)
+        array = array.astype(np.float32 if array.dtype.kind == "f" else np.int64)
+        key = (array.dtype, array.shape, array.tobytes())
+        if key not in self.constants:
+            self.constants[key] = numpy_helper.from_array(array, f"constant_{len(self.constants)}")
+        return str(self.constants[key].name)
 
 
 def _embedding(graph: _Graph, inputs: str) -> str:
     slopes, bends, if_missing, bias = graph.weights["embedding"]
-    by_column = graph.add("Transpose", inputs, perm=(1, 0, 2))
-    position, missing = (graph.add("Slice", by_column, [start], [start + 1], [2]) for start in (0, 1))
-    passed = graph.add("Clip", graph.add("Sub", position, np.arange(SEGMENTS) + 0.5), -0.5, 0.5)
-    curves = graph.add("MatMul", passed, slopes * (2 / SEGMENTS) + bends / 2)
-    curves = graph.add("Add", curves, graph.add("MatMul", missing, if_missing[:, None]))
-    return graph.add("Add", graph.add("Transpose", curves, perm=(1, 0, 2)), bias)
+    position, missing = graph.split(inputs, 2, axis=1)
+    passed = graph.add("Clip", graph.add("Sub", position, np.arange(SEGMENTS)[:, None] + 0.5), -0.5, 0.5)
+    rises = np.concatenate([slopes * (2 / SEGMENTS) + bends / 2, if_missing[:, None]], axis=1)
+    curves = graph.add("MatMul", rises.transpose(0, 2, 1), graph.add("Concat", passed, missing, axis=1))
+    return graph.add("Add", curves, bias[:, :, None])
 
 
 def _cnn(graph: _Graph, sequence: str) -> str:
     kernel, bias = graph.weights["cnn"]
-    by_channel = graph.add("Transpose", sequence, perm=(0, 2, 1))
-    filtered = graph.add("Conv", by_channel, kernel.T, bias, pads=((len(kernel) - 1) // 2, len(kernel) // 2))
-    return graph.add("Transpose", graph.add("Relu", filtered), perm=(0, 2, 1))
+    size, _, filters = kernel.shape
+    padded = graph.add("Pad", sequence, [(size - 1) // 2, 0, 0, size // 2, 0, 0])
+    shifted = (graph.add("Slice", padded, [start], [start + 1 - size or TO_THE_END]) for start in range(size))
+    filtered = graph.add("MatMul", kernel.reshape(-1, filters).T, graph.add("Concat", *shifted, axis=1))
+    return graph.add("Relu", graph.add("Add", filtered, bias[:, None]))
 
 
-def _bilstm(graph: _Graph, sequence: str) -> str:
-    def in_onnx_order(weights: Floats) -> Floats:
-        entry, forget, cell, output = np.split(weights.T, 4)
-        return np.concatenate([entry, output, forget, cell])
+def _bilstm(graph: _Graph, sequence: str, positions: int) -> list[str]:
+    """Each direction's states. Both take their steps together, along a new second axis."""
 
-    weights = [in_onnx_order(array) for array in graph.weights["bilstm"]]
-    kernel, recurrent, bias = (
-        np.stack(directions) for directions in zip(weights[:3], weights[3:], strict=True)
-    )
-    by_step, biases = graph.add("Transpose", sequence, perm=(1, 0, 2)), np.hstack([bias, np.zeros_like(bias)])
-    units = recurrent.shape[2]
-    states = graph.add(
-        "LSTM", by_step, kernel, recurrent, biases, direction="bidirectional", hidden_size=units
-    )
-    return graph.add("Reshape", graph.add("Transpose", states, perm=(2, 0, 1, 3)), [0, 0, 2 * units])
+    def backwards(values: str) -> str:
+        return graph.add("Gather", values, np.arange(positions)[::-1])
+
+    weights = graph.weights["bilstm"]
+    kernel, recurrent, bias = (np.stack([weights[part].T, weights[part + 3].T]) for part in range(3))
+    both = (graph.add("Unsqueeze", values, [1]) for values in (sequence, backwards(sequence)))
+    states: list[str] = []
+    memory = None
+    for step in graph.split(graph.add("Concat", *both, axis=1), positions, axis=0):
+        known = graph.add("Concat", step, *states[-1:], axis=2)
+        gates = graph.add("MatMul", np.dstack([kernel, recurrent]) if states else kernel, known)
+        entry, forget, cell, output = graph.split(graph.add("Add", gates, bias[:, :, None]), 4, axis=2)
+        new = graph.add("Mul", graph.add("Sigmoid", entry), graph.add("Tanh", cell))
+        memory = (
+            graph.add("Add", new, graph.add("Mul", graph.add("Sigmoid", forget), memory)) if memory else new
+        )
+        states.append(graph.add("Mul", graph.add("Sigmoid", output), graph.add("Tanh", memory)))
+    joined = graph.add("Concat", *states, axis=0)
+    forward, backward = (graph.add("Gather", joined, direction, axis=1) for direction in (0, 1))
+    return [forward, backwards(backward)]
 
 
-def _coordinate_attention(graph: _Graph, cells: str, grid: int) -> str:
-    features = gated = graph.add("Reshape", cells, [0, grid, grid, -1])
-    for layer, axis in (("row_gate", 2), ("column_gate", 1)):
+def _coordinate_attention(graph: _Graph, features: str) -> str:
+    gated = features
+    for layer, axis in (("row_gate", 1), ("column_gate", 0)):
         shared = graph.add("Relu", graph.dense("shared", graph.add("ReduceMean", features, axes=[axis])))
         gated = graph.add("Mul", gated, graph.add("Sigmoid", graph.dense(layer, shared)))
     return gated

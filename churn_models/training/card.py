@@ -33,6 +33,10 @@ def describe(bundle: Bundle, prepared: Prepared, recipe: Recipe, options: Traini
     shares = sizes / (sizes.sum() or 1.0)
     net_columns = names if recipe.net_columns is None else [names[column] for column in recipe.net_columns]
     net = {**asdict(recipe.net), "dropout": list(recipe.net.dropout), "columns": net_columns}
+    trees = {
+        "members": [{**asdict(settings), "weight": weight} for settings, weight in recipe.trees.items()],
+        "column_pairs": [[names[first], sign, names[second]] for first, sign, second in recipe.column_pairs],
+    }
     net_share = bundle.calibration.net_share
     return {
         "preset": options.preset,
@@ -45,7 +49,7 @@ def describe(bundle: Bundle, prepared: Prepared, recipe: Recipe, options: Traini
         "resampling": {"used": recipe.resample, "auc_with": None, "auc_without": None}
         | recipe.resampling_aucs,
         "importance": {names[column]: float(shares[column]) for column in np.argsort(-shares, kind="stable")},
-        "hyperparameters": {"coattention": net, "focal": asdict(recipe.trees)},
+        "hyperparameters": {"coattention": net, "focal": trees},
         "blend_weight": {"coattention": net_share, "focal": 1 - net_share},
         "threshold": bundle.threshold,
         "tier_cutoffs": bundle.tier_cutoffs,

@@ -11,7 +11,7 @@ from ..bundle import Bundle
 from ..data.frames import Frame
 from ..data.rows import EVERY_FOLD, FOLDS, NO_FOLD, Rows
 from ..errors import ChurnModelError, DataError
-from ..members import Member, NetMember, TreeMember, margins_of
+from ..members import ForestMember, Member, NetMember, TreeMember, margins_of
 from ..network.export import keras_file, onnx_file
 from ..reasons.labels import plain_labels
 from ..reasons.norms import Norms
@@ -167,7 +167,7 @@ def _predictions(rows: Rows, margins: Floats, points: OperatingPoints) -> pd.Dat
 def _members(pair: Pair, folds: tuple[int, ...], rows: Rows) -> list[Member]:
     """The pair as it is saved, to score the rows of `folds`."""
     suffix = "" if NO_FOLD in folds else f"-fold{folds[0]}"
-    view = pair.trees.view  # the net's is the same, as both were fitted on the same rows
+    view = pair.trees.view  # the net's is the same, but for column pairs that it does not read
     content, checked = onnx_file(pair.net.net), rows.matrix[:EXPORT_CHECK_ROWS]
     net = NetMember(file=f"net{suffix}.onnx", content=content, view=view, folds=folds, inputs=pair.net.inputs)
     exported = sigmoid(net.margins(checked, view.transform(checked), threads=1))
@@ -176,5 +176,9 @@ def _members(pair: Pair, folds: tuple[int, ...], rows: Rows) -> list[Member]:
             f"The net's ONNX export differs from Keras by {gap:.2g}, so the model was not kept. "
             "Install the locked versions of keras, onnx and onnxruntime."
         )
-    trees = pair.trees.booster.model_to_string().encode()
-    return [net, TreeMember(file=f"trees{suffix}.txt", content=trees, view=view, folds=folds)]
+    trees, forest = pair.trees.text.encode(), pair.trees.forest_text.encode()
+    members = [net, TreeMember(file=f"trees{suffix}.txt", content=trees, view=view, folds=folds)]
+    if forest:
+        file, weight = f"forest{suffix}.txt", pair.trees.forest_weight
+        members.append(ForestMember(file=file, content=forest, view=view, folds=folds, weight=weight))
+    return members

@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..arrays import Floats
+from ..data.numeric_view import ColumnPair
 from ..data.rows import Rows
 from ..network.fitting import NetModel, OnEpoch, fit_net_model
 from ..settings import NetSettings, Progress, TreeSettings
-from ..trees.boosting import TreeModel, fit_trees
+from ..trees.boosting import TreeModel, fit_ensemble
 from .splits import Split
 
 
@@ -26,15 +27,16 @@ class Pair:
 @dataclass(frozen=True)
 class Recipe:
     net: NetSettings
-    trees: TreeSettings
+    trees: dict[TreeSettings, float]  # each member of the ensemble, and its weight
     resample: bool
     seed: int
     net_columns: tuple[int, ...] | None = None
+    column_pairs: tuple[ColumnPair, ...] = ()
     resampling_aucs: dict[str, float] = field(default_factory=dict)
 
     def fit(self, rows: Rows, stage: str, progress: Progress) -> Pair:
         net = self.fit_net(rows, lambda done, total: progress(stage, done, total + 1))
-        trees = fit_trees(rows, self.trees, self.seed)
+        trees = fit_ensemble(rows, self.trees, self.seed, self.column_pairs)
         progress(stage, self.net.epochs + 1, self.net.epochs + 1)
         return Pair(net, trees)
 

@@ -48,7 +48,7 @@ class FocalLoss:
         return float(found.x)
 
     def _terms(self, labels: Integers, margins: Floats) -> tuple[Floats, Floats, Floats, Floats, Floats]:
-        sign = 2.0 * labels - 1
+        sign = (2 * labels - 1).astype(margins.dtype)
         toward_truth = sign * margins
         log_right = log_sigmoid(toward_truth)
         log_wrong = log_right - toward_truth

@@ -2,10 +2,9 @@
 
 Leaves are packed into groups whose paths use at most eight different tests. The outcomes of those tests
 make one byte per row, and both the group's output and its SHAP values depend on that byte alone.
-The trees are read from LightGBM's text format, so scoring need not import LightGBM.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -13,9 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays import Floats, Integers, Mask
+from .text import Tree, read_trees
 
-DEFAULT_LEFT, CATEGORICAL, MISSING_TYPE, MISSING_IS_NAN = 0b0010, 0b0001, 0b1100, 0b1000
 BITS = 8  # and so the greatest depth of a tree
+MOST_LEAVES = 32  # a larger tree is quicker to walk than to look up
 PATTERNS = np.arange(2**BITS, dtype=np.uint8)
 
 
@@ -38,32 +38,25 @@ class Leaf(NamedTuple):
     path: tuple[Step, ...]
 
 
-def _read_leaves(text: str) -> Iterator[Leaf]:
-    """Every leaf, tree by tree and left to right, so that neighbours share most of their paths."""
-    for block in text.partition("end of trees")[0].split("\nTree=")[1:]:
-        lines = (line.partition("=") for line in block.splitlines())
-        tree = {name: [float(word) for word in words.split()] for name, _, words in lines}
-        yield from _descend(tree, 0 if tree["num_leaves"][0] > 1 else -1, ())
-
-
-def _descend(tree: dict[str, list[float]], node: int, path: tuple[Step, ...]) -> Iterator[Leaf]:
-    if node < 0:
-        yield Leaf(tree["leaf_value"][~node], path)
+def _leaves(tree: Tree, node: int = 0, path: tuple[Step, ...] = ()) -> Iterator[Leaf]:
+    """Left to right, so that neighbours share most of their paths."""
+    if node >= tree.splits:
+        yield Leaf(tree.values[node - tree.splits], path)
         return
-    kind, threshold = int(tree["decision_type"][node]), tree["threshold"][node]
-    if kind & CATEGORICAL or kind & MISSING_TYPE not in (0, MISSING_IS_NAN):
-        raise ValueError("Only trees with plain numeric splits can be read.")
-    missing_passes = bool(kind & DEFAULT_LEFT) if kind & MISSING_IS_NAN else threshold >= 0
-    test = Test(int(tree["split_feature"][node]), threshold, missing_passes)
-    for side, passed in (("left_child", True), ("right_child", False)):
-        child = int(tree[side][node])
-        rows = tree["leaf_count"][~child] if child < 0 else tree["internal_count"][child]
-        yield from _descend(tree, child, (*path, Step(test, passed, rows / tree["internal_count"][node])))
+    test = Test(tree.columns[node], tree.thresholds[node], tree.missing_goes_left[node])
+    for child, passed in ((tree.left[node], True), (tree.right[node], False)):
+        yield from _leaves(tree, child, (*path, Step(test, passed, tree.rows[child] / tree.rows[node])))
+
+
+def suits_tables(tree: Tree) -> bool:
+    return len(tree.values) <= MOST_LEAVES and max(tree.depths()) <= BITS
 
 
 class TreeTables:
-    def __init__(self, text: str) -> None:
-        self.groups = list(_pack(_read_leaves(text)))
+    def __init__(self, trees: str | Iterable[Tree]) -> None:
+        """`trees` may be a model in LightGBM's text format."""
+        trees = read_trees(trees) if isinstance(trees, str) else trees
+        self.groups = list(_pack(leaf for tree in trees for leaf in _leaves(tree)))
 
     def margins(self, matrix: Floats) -> Floats:
         margins = np.zeros(len(matrix))
@@ -149,4 +142,5 @@ def _pack(leaves: Iterator[Leaf]) -> Iterator[_Group]:
             joined, packed = own, []
         tests = joined
         packed.append(leaf)
-    yield _Group(tests, packed)
+    if packed:
+        yield _Group(tests, packed)

@@ -5,12 +5,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from churn_models import ChurnModelError, DataError, TrainingOptions, train
+from churn_models import Bundle, ChurnModelError, DataError, TrainingOptions, train
 from churn_models.bundle import folds_of
+from churn_models.data.numeric_view import ColumnPair
 from churn_models.members import margins_of
 from churn_models.metrics import point_metrics
 from churn_models.network import fitting
 from churn_models.training import pipeline, recipe, tree_tuning, tuning
+from churn_models.training.portfolio import PORTFOLIO
 from tests.churn_models.simulated import QUICK, customers, monthly_dates, rows_of
 
 FRAME, LABELS, _ = customers(3000)
@@ -105,6 +107,21 @@ def test_no_choice_sees_the_labels_that_are_reported_on(options, monkeypatch):
     assert card["resampling"]["used"] == (options.preset == "paper")
     if options.preset == "default":
         assert min(card["resampling"]["auc_with"], card["resampling"]["auc_without"]) > 0.6
+
+
+def test_a_model_with_a_forest_and_column_pairs_is_saved_and_explained(monkeypatch, tmp_path):
+    weights = {replace(own, n_estimators=5, learning_rate=0.2): 0.2 for own in PORTFOLIO[-3:]}
+    chosen = tree_tuning.tune_trees
+    changes = {"weights": weights, "pairs": (ColumnPair(2, "/", 0),)}
+    monkeypatch.setattr(tuning, "tune_trees", lambda *given: replace(chosen(*given), **changes))
+    options = replace(QUICK, trials=1, epochs=1, resampling="none")
+    bundle = train(FRAME[:600], LABELS[:600], ids=IDS[:600], options=options).bundle
+    bundle.save(tmp_path)
+    loaded, new = Bundle.load(tmp_path), NEW[:500]
+    assert len(list(tmp_path.glob("forest*.txt"))) == 6
+    assert loaded.score(new, ids=new.index).equals(bundle.score(new, ids=new.index))
+    assert loaded.reasons(new)["reason_1"][new["complaints"] == 3].mode()[0] == "complaints = 3"
+    assert loaded.card["hyperparameters"]["focal"]["column_pairs"] == [["spend", "/", "complaints"]]
 
 
 def test_a_net_trained_on_resampled_rows_is_still_calibrated(monkeypatch):

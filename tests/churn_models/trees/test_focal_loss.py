@@ -50,6 +50,8 @@ def test_trees_under_cross_entropy_equal_lightgbms_own_including_the_starting_sc
     shape = {"num_leaves": 4, "feature_fraction": 1.0, "bagging_fraction": 1.0}
     ours = fit_trees(rows, TreeSettings(alpha=0.5, gamma=0, n_estimators=10, **shape), seed=0)
     data = TreeData(rows, seed=0, threads=1)
-    theirs = lgb.train({**data.parameters, **shape, "objective": "binary"}, data.dataset, 10)
+    theirs = lgb.train(
+        {**data.parameters, **shape, "max_bin": 511, "objective": "binary"}, data.dataset(511), 10
+    )
     expected = theirs.predict(data.view.transform(rows.matrix), raw_score=True)
     np.testing.assert_allclose(ours.margins(rows.matrix), expected, atol=1e-4)

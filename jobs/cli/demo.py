@@ -31,7 +31,7 @@ def run_demo(folder: Path, *, customers: int, url: str | None) -> None:
     with stage("Simulating tables of subscriptions, accounts, sessions and tickets"):
         playback = Playback.start(folder, Simulation(today, customers), first, url or DEFAULT_URL)
 
-    say(f"\nTraining on those tables as of {first}, with no SQL written and a short search.")
+    say(f"\nTraining on those tables as of {first}, with no SQL written and the quickest settings.")
     show_retrained(retrain(playback.project, as_of=first))
     say(
         "\nThe first campaign calls those with most value at risk, and leaves half of them alone as controls."

@@ -111,7 +111,7 @@ class Reason(Record, table="churn_reasons", keys=3, for_bi=True):
     reason_rank: int = holds("1 is the strongest.", SMALL)
     feature: str = holds(*FEATURE)
     feature_value: str = holds("The customer's value in it.")
-    contribution: float = holds("Its SHAP value in the focal LightGBM, in log-odds; always positive.")
+    contribution: float = holds("What it adds to the trees' log odds; always positive.")
 
 
 class TierTotal(Record, table="churn_tier_totals", keys=2):
@@ -134,7 +134,7 @@ class DriverTotal(Record, table="churn_driver_totals", keys=2):
     feature: str = holds(*FEATURE)
     customers: int = holds("Flagged or control customers who have it among their reasons.")
     first_reason_customers: int = holds("Flagged or control customers who have it as their first reason.")
-    mean_contribution: float = holds("Mean SHAP value where it is a reason, in log-odds.")
+    mean_contribution: float = holds("What it adds to the trees' log odds, on average where it is a reason.")
 
 
 class Owner(Record, table="churn_project"):

@@ -17,6 +17,7 @@ from churn_jobs.store.records import Score
 from churn_jobs.store.schema import create_tables, open_tables
 from churn_jobs.warehouse.connection import Warehouse
 from churn_jobs.warehouse.engines.generic import run_sql
+from churn_jobs.warehouse.locks import Lease
 from churn_jobs.warehouse.queries import Query
 from churn_jobs.warehouse.user_tables import TableName
 from tests.support.commands import churn
@@ -46,6 +47,8 @@ def fakesnow(monkeypatch):
     monkeypatch.setattr(converter, "SnowflakeConverter", ClientSideBindingConverter, raising=False)
     # Only for gzipped uploads, which ours are not.
     monkeypatch.setitem(sys.modules, "snowflake.connector.file_util", SimpleNamespace(SnowflakeFileUtil=None))
+    # Where Snowflake makes a lease's renewal wait for a publish, the fake fails one of the two.
+    monkeypatch.setattr(Lease, "duration", dt.timedelta(days=1))
     import fakesnow
     from fakesnow.cursor import FakeResultBatch
 

@@ -208,7 +208,8 @@ def test_dated_models_are_compared_after_the_champions_cutoff_and_judged_on_unse
     )
     assert "It is worse than version 1" in churn(tmp_path, "retrain", "--as-of", "2025-12-01")
     put_table(core_url, "history", history.drop(columns="region"))
-    write_project(tmp_path, core_url, snapshot=snapshot, **dated)
+    assert "monitoring.segments names 'region'" in churn(tmp_path, "retrain", status=2)
+    write_project(tmp_path, core_url, snapshot=snapshot, data=dated["data"])
     assert "not worse than version 1" in churn(tmp_path, "retrain", "--as-of", "2025-12-01", "--no-promote")
 
     put_table(core_url, "history", months(12, drift_from=8))

@@ -7,6 +7,7 @@ from ..settings import TreeSettings
 from ..trees.tables import BITS
 
 MOST_TREES, FOREST_TREES, ANY_DEPTH = 800, 60, -1
+FEWEST_IN_A_LEAF = 5  # a saved leaf of one row would show whether that customer churned
 
 UNTUNED = TreeSettings(
     alpha=0.5,
@@ -34,7 +35,7 @@ DEEP = replace(
     num_leaves=96,
     max_depth=ANY_DEPTH,
     feature_fraction=0.35,
-    min_data_in_leaf=4,
+    min_data_in_leaf=FEWEST_IN_A_LEAF,
     lambda_l2=0.1,
     max_bin=63,
 )
@@ -50,7 +51,9 @@ PORTFOLIO = (
     replace(SHALLOW, num_leaves=3, feature_fraction=0.3, learning_rate=0.12),
     replace(WHOLE, gamma=0.0, lambda_l2=0.0, learning_rate=0.05),
     replace(WHOLE, extra_trees=True, learning_rate=0.08),
-    replace(DEEP, feature_fraction=0.7, bagging_fraction=1.0, min_data_in_leaf=2, **_RANDOM_SPLITS),
+    replace(
+        DEEP, feature_fraction=0.7, bagging_fraction=1.0, min_data_in_leaf=FEWEST_IN_A_LEAF, **_RANDOM_SPLITS
+    ),
     replace(
         DEEP,
         forest=True,
@@ -60,7 +63,7 @@ PORTFOLIO = (
         feature_fraction=1.0,
         feature_fraction_bynode=0.25,
         bagging_fraction=0.9,
-        min_data_in_leaf=1,
+        min_data_in_leaf=FEWEST_IN_A_LEAF,
         lambda_l2=0.0,
     ),
     DEEP,

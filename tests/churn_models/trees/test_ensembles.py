@@ -73,8 +73,12 @@ def test_a_forest_adds_its_log_odds_and_contributions_to_them(model):
 
 
 def test_a_forest_of_whole_trees_repeats_the_labels_it_learned():
-    whole = replace(FOREST, feature_fraction_bynode=1.0, bagging_fraction=1.0)
+    whole = replace(FOREST, feature_fraction_bynode=1.0, bagging_fraction=1.0, min_data_in_leaf=1)
     frame, labels, _ = customers(1500)
     rows = rows_of(frame[["spend", "noise"]], labels)
     model = fit_ensemble(rows, {next(iter(WEIGHTS)): 0.0, whole: 1.0}, 0)
     assert auc(rows.labels, model.margins(rows.matrix)) > 0.95
+
+
+def test_no_default_trees_may_give_a_customer_a_leaf_of_their_own():
+    assert min(settings.min_data_in_leaf for settings in PORTFOLIO) >= 5

@@ -121,7 +121,7 @@ def _write_and_swap(
     staged = define_table(new, columns)
     try:
         with warehouse.transaction() as connection:
-            staged.create(connection)
+            warehouse.dialect.create_table(connection, staged)
         with warehouse.transaction() as connection:
             warehouse.write(connection, staged, batches)
         with warehouse.transaction() as connection:

@@ -23,6 +23,8 @@ class Dialect:
     sqlglot_name = ""
     driver_remedy = "install its SQLAlchemy dialect and driver"
     keeps_comments = False
+    # Without them, each statement commits alone and keys are not enforced. See store/manifest.py.
+    has_transactions = True
     ddl_rolls_back = False
     isolation_level: str | None = None  # the server's own
     lock: type[Lock] = Lease
@@ -84,6 +86,10 @@ class Dialect:
             insert = sa.Table(table.name, sa.MetaData(), *columns, schema=table.schema).insert()
             for start in range(0, batch.num_rows, 10_000):
                 connection.execute(insert, batch.slice(start, 10_000).rename_columns(list(keys)).to_pylist())
+
+    def create_table(self, connection: sa.Connection, table: sa.Table, *, partition_by: str = "") -> None:
+        """Where it can, the engine keeps the rows of each `partition_by` value together."""
+        table.create(connection)
 
     def replace_view(self, connection: sa.Connection, name: str, select: str) -> None:
         """In place, because dropping a view drops its grants."""

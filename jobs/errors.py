@@ -155,6 +155,8 @@ def explain_database_error(error: BaseException, doing: str = "") -> ChurnError 
     if not kinds & {"DBAPIError", "DatabaseError", "InterfaceError"}:
         return None
     message = first_line(cause)
+    if list(map(type, cause.args)) == [int, str]:  # PyMySQL's code and text
+        message = cause.args[1].partition("\n")[0]
     if "SQL compilation error" in message:  # Snowflake gives the cause on the next line
         message = " ".join(str(cause).strip().splitlines()[:2])
     message = message.rstrip(".")

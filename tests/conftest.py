@@ -4,9 +4,10 @@ from pathlib import Path
 import pytest
 
 from tests.support import servers
+from tests.support.mysql import MySQL
 
 # This one list drives the whole warehouse matrix.
-ENGINES = ("sqlite", "postgresql", "mariadb", "duckdb")
+ENGINES = ("sqlite", "postgresql", "mariadb", "duckdb", pytest.param("mysql", marks=pytest.mark.exhaustive))
 
 
 @pytest.fixture(scope="session")
@@ -26,6 +27,13 @@ def postgresql():
 @pytest.fixture(scope="session")
 def mariadb():
     server = servers.MariaDB()
+    yield server
+    server.remove()
+
+
+@pytest.fixture(scope="session")
+def mysql():
+    server = MySQL()
     yield server
     server.remove()
 

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 
 from ..errors import UsageError, explain_database_error, keep_secret, keep_secrets
 from .engines import dialect_for
+from .engines.generic import quoted
 from .locks import Lock
 from .queries import Query
 
@@ -31,9 +32,9 @@ class Warehouse:
     ) -> None:
         parsed = _parse(url)
         keep_secrets(connect_args or {})
-        self.schema = schema
         self.dialect = dialect_for(parsed.get_backend_name())
         self.url = self.dialect.resolve(parsed, folder=folder, schema=schema, create=create)
+        self.schema = schema or self.dialect.default_schema(self.url)
         self.label = self.url.set(query={}).render_as_string(hide_password=True)
         try:
             self.engine = self.dialect.create_engine(self.url, dict(connect_args or {}))
@@ -84,10 +85,7 @@ class Warehouse:
         return self.dialect.lock(self, name, wait_seconds)
 
     def quote(self, name: str) -> str:
-        """A name as it is written in SQL text."""
-        quoted = self.engine.dialect.identifier_preparer.quote(name)
-        # SQLAlchemy doubles percent signs for drivers that bind with them. Our SQL text binds nothing.
-        return quoted.replace("%%", "%") if quoted.count("%") > name.count("%") else quoted
+        return quoted(self.engine.dialect, name)
 
     def qualified(self, name: str) -> str:
         return (f"{self.quote(self.schema)}." if self.schema else "") + self.quote(name)

@@ -1,5 +1,6 @@
 """One short module per engine, holding only what differs from the generic dialect."""
 
+from ...errors import UsageError
 from .duckdb import DuckDB
 from .generic import Dialect
 from .mysql import MySQL
@@ -20,4 +21,8 @@ _DIALECTS: dict[str, type[Dialect]] = {
 
 
 def dialect_for(backend: str) -> Dialect:
-    return _DIALECTS.get(backend, Dialect)()
+    if backend not in _DIALECTS:
+        raise UsageError(
+            f"{backend!r} is not a supported engine. The URL must start with one of: {', '.join(_DIALECTS)}."
+        )
+    return _DIALECTS[backend]()

@@ -1,7 +1,8 @@
-"""What works on any SQLAlchemy URL. Arrow is imported late, so that `churn status` starts quickly."""
+"""What most engines have in common. Arrow is imported late, so that `churn status` starts quickly."""
 
 import datetime as dt
 import json
+from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -20,8 +21,8 @@ BATCH_CELLS = 1_000_000
 
 
 class Dialect:
-    sqlglot_name = ""
-    driver_remedy = "install its SQLAlchemy dialect and driver"
+    sqlglot_name: str
+    driver_remedy = "leave the driver out of it"
     keeps_comments = False
     # Without them, each statement commits alone and keys are not enforced. See store/manifest.py.
     has_transactions = True
@@ -45,6 +46,10 @@ class Dialect:
     def resolve(self, url: sa.URL, *, folder: Path, schema: str | None, create: bool) -> sa.URL:
         return url
 
+    def default_schema(self, url: sa.URL) -> str | None:
+        """For an engine whose views must name the schema of each table."""
+        return None
+
     def create_engine(self, url: sa.URL, connect_args: dict[str, Any]) -> sa.Engine:
         return sa.create_engine(
             url,
@@ -66,9 +71,9 @@ class Dialect:
         """SQL for the text under a key, in a text column that holds a JSON object."""
         return f"JSON_VALUE({column}, {self.text_literal('$.' + json.dumps(key, ensure_ascii=False))})"
 
+    @abstractmethod
     def bucket(self, column: str, buckets: int) -> str:
         """SQL for a number from 0 to `buckets` - 1 that depends on the column's value alone."""
-        return f"ABS(MOD({column}, {buckets}))"
 
     def before_generated(self, connection: sa.Connection) -> None:
         """Settings for the transaction of one generated query."""
@@ -78,14 +83,9 @@ class Dialect:
         with streaming.exec_driver_sql(sql) as result:
             yield from batches_from(result, list(result.keys()))
 
+    @abstractmethod
     def write(self, connection: sa.Connection, table: sa.Table, batches: Iterable["pa.RecordBatch"]) -> None:
-        for batch in batches:
-            # Drivers build parameter names from column keys, and fail on some characters in them.
-            keys = {f"c{position}": name for position, name in enumerate(batch.schema.names)}
-            columns = (sa.Column(name, table.c[name].type, key=key) for key, name in keys.items())
-            insert = sa.Table(table.name, sa.MetaData(), *columns, schema=table.schema).insert()
-            for start in range(0, batch.num_rows, 10_000):
-                connection.execute(insert, batch.slice(start, 10_000).rename_columns(list(keys)).to_pylist())
+        """Append the batches, which may lack some of the table's columns."""
 
     def create_table(self, connection: sa.Connection, table: sa.Table, *, partition_by: str = "") -> None:
         """Where it can, the engine keeps the rows of each `partition_by` value together."""
@@ -141,6 +141,22 @@ class FileDialect(Dialect):
 def run_sql(connection: sa.Connection, sql: str) -> sa.CursorResult[Any]:
     """Run SQL text as it is, with no placeholders."""
     return connection.exec_driver_sql(sql, execution_options={"no_parameters": True})
+
+
+def quoted(dialect: sa.Dialect, name: str) -> str:
+    """A name as it is written in SQL text."""
+    text = dialect.identifier_preparer.quote(name)
+    # SQLAlchemy doubles percent signs for drivers that bind with them. Our SQL text binds nothing.
+    return text.replace("%%", "%") if text.count("%") > name.count("%") else text
+
+
+def table_name(dialect: sa.Dialect, table: sa.Table) -> str:
+    return ".".join(quoted(dialect, part) for part in (*(table.schema or "").split("."), table.name) if part)
+
+
+def insert_into(connection: sa.Connection, table: sa.Table, columns: Iterable[str]) -> str:
+    names = ", ".join(quoted(connection.dialect, column) for column in columns)
+    return f"INSERT INTO {table_name(connection.dialect, table)} ({names})"
 
 
 def batch_rows(columns: int) -> int:

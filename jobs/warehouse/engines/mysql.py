@@ -1,10 +1,15 @@
-"""MariaDB and MySQL. Reading, writing and locking are all the generic path."""
+"""MariaDB and MySQL."""
 
+from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
-from .generic import Dialect, run_sql
+from .generic import Dialect, insert_into, run_sql
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 # At the defaults of 16 MB and 2 MB, each step of a generated query goes to disk.
 _LEAST_BYTES = {"tmp_table_size": 2**28, "max_heap_table_size": 2**28, "sort_buffer_size": 2**26}
@@ -31,11 +36,26 @@ class MySQL(Dialect):
         return url if "+" in url.drivername else url.set(drivername=f"{url.drivername}+pymysql")
 
     def before_generated(self, connection: sa.Connection) -> None:
-        limits = (f"{name} = GREATEST(@@{name}, {least})" for name, least in _LEAST_BYTES.items())
+        limits = (
+            f"{name} = CAST(GREATEST(@@{name}, {least}) AS UNSIGNED)" for name, least in _LEAST_BYTES.items()
+        )
         run_sql(connection, "SET " + ", ".join(limits))
 
     def bucket(self, column: str, buckets: int) -> str:
         return f"MOD(CRC32({column}), {buckets})"
+
+    def write(self, connection: sa.Connection, table: sa.Table, batches: Iterable["pa.RecordBatch"]) -> None:
+        """Not by LOAD DATA LOCAL: MySQL has it off, and a client that allows it lets the server ask for any file."""
+        from .values import value_lists
+
+        server = (
+            run_sql(connection, "SELECT @@sql_mode AS modes, @@max_allowed_packet AS packet").mappings().one()
+        )
+        escapes, most_bytes = "NO_BACKSLASH_ESCAPES" not in server["modes"], min(server["packet"] // 2, 2**19)
+        for batch in batches:
+            insert = insert_into(connection, table, batch.schema.names)
+            for values in value_lists(batch, most_bytes=most_bytes, backslash_escapes=escapes):
+                run_sql(connection, f"{insert} VALUES {values}")
 
     def swap_tables(self, connection: sa.Connection, target: str, incoming: str, outgoing: str) -> None:
         run_sql(connection, f"RENAME TABLE {target} TO {outgoing}, {incoming} TO {target}")

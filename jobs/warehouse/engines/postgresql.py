@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
+from ...errors import UsageError
 from ..locks import Lock
 from .generic import Dialect, batch_rows, run_sql
 
@@ -82,6 +83,13 @@ def _copied_lines(copy: Any) -> Iterator[Any]:
             raise errors.error_from_result(result)
 
 
+def _refuse_redshift(connection: Any, _record: object) -> None:
+    if connection.info.server_version < 90000:
+        raise UsageError(
+            "This server says that it is PostgreSQL 8, as Redshift does. For Redshift, start the URL with redshift://."
+        )
+
+
 class PostgreSQL(Dialect):
     sqlglot_name = "postgres"
     keeps_comments = True
@@ -95,7 +103,9 @@ class PostgreSQL(Dialect):
         defaults = {"connect_timeout": 15, "application_name": "churn", "client_encoding": "utf8"}
         unset = {key: value for key, value in defaults.items() if key not in url.query}
         # A prepared statement belongs to one session, and a pooler may run the next transaction on another.
-        return super().create_engine(url, {"prepare_threshold": None, **unset, **connect_args})
+        engine = super().create_engine(url, {"prepare_threshold": None, **unset, **connect_args})
+        sa.event.listen(engine, "connect", _refuse_redshift, insert=True)  # before SQLAlchemy's first query
+        return engine
 
     def date_literal(self, day: dt.date) -> str:
         return f"DATE '{day.isoformat()}'"

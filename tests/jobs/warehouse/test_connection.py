@@ -6,6 +6,8 @@ import pytest
 from churn_jobs.errors import LockHeld, UsageError
 from churn_jobs.warehouse.connection import Warehouse
 from churn_jobs.warehouse.queries import Query
+from tests.support.commands import churn
+from tests.support.contract import check_exact_load
 
 
 def test_users_sql_runs_as_written(warehouse):
@@ -58,3 +60,24 @@ def test_a_query_that_fails_midway_is_not_taken_for_a_short_one(postgresql, tmp_
         list(warehouse.stream(Query("q", sql)))
     batches = warehouse.stream(Query("q", sql.replace("1 / ", "")))
     assert pa.concat_tables(batches)["n"].to_pylist() == list(range(200_001))
+
+
+@pytest.mark.parametrize("url", ["mssql+pyodbc://127.0.0.1/db", "oracle://127.0.0.1/db", "clickhouse:///db"])
+def test_another_engine_is_refused_by_name_before_anything_is_written(tmp_path, url):
+    (tmp_path / "file.csv").write_text("id,gone\n1,0\n")
+    for command in (["load", tmp_path / "file.csv"], ["init", "--id", "id", "--label", "gone"]):
+        output = " ".join(churn(tmp_path, *command, "--table", "t", "--url", url, status=2).split())
+        assert f"'{url.split(':')[0].split('+')[0]}' is not a supported engine" in output
+        assert "postgresql, " in output
+    assert [path.name for path in tmp_path.iterdir()] == ["file.csv"]
+
+
+def test_a_postgresql_url_that_reaches_redshift_says_so(postgresql, tmp_path, monkeypatch):
+    warehouse = Warehouse(postgresql.new_database(), folder=tmp_path)
+    monkeypatch.setattr("psycopg.ConnectionInfo.server_version", 80002)  # as Redshift reports
+    with pytest.raises(UsageError, match="start the URL with redshift://"):
+        list(warehouse.stream(Query("q", "SELECT 1")))
+
+
+def test_a_bulk_load_reads_back_exactly(warehouse):
+    check_exact_load(warehouse)

@@ -18,7 +18,6 @@ from churn_jobs.warehouse.queries import Query
         ("sqlite", r"[it's :as_of;], `a;`, '\', x'00', 1 /* /* ; */"),
         ("snowflake", r"'it\'s;', $$ ' :as_of; $$, $1, v:a.b::string // it's :as_of;" + "\n"),
         ("duckdb", "{'a': ';'}, $$ ' :as_of; $$, l[1:], #1, COLUMNS('a;')"),
-        ("another", """'it''s :as_of;', "a;", ';'"""),
     ],
 )
 def test_only_parameters_and_the_last_semicolon_change(engine, text):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from typing import Any
 from urllib.parse import quote
 
 
@@ -37,7 +38,7 @@ _PASSWORD_IN_URL = re.compile(r"(://[^:/@\s]*:)\S+@")
 _DATABASE_CAUSES: tuple[tuple[str, type[ChurnError], str], ...] = (
     (
         r"authentication failed|no password supplied|access denied for user|pg_hba|role .* does not exist"
-        r"|incorrect username or password",
+        r"|incorrect username or password|^error 401",
         UsageError,
         "Check the user and password in warehouse.url.",
     ),
@@ -48,7 +49,7 @@ _DATABASE_CAUSES: tuple[tuple[str, type[ChurnError], str], ...] = (
         "Check warehouse.url and warehouse.connect_args.",
     ),
     (
-        r"permission denied|command denied|must be owner|read-?only|insufficient privileges",
+        r"permission.denied|command denied|must be owner|read-?only|insufficient privileges",
         UsageError,
         "Grant this user the right, or use another (deploy/roles.sql lists what the job needs).",
     ),
@@ -60,18 +61,20 @@ _DATABASE_CAUSES: tuple[tuple[str, type[ChurnError], str], ...] = (
     (r"is full|no space left|disk i/o error", ChurnError, "Free some space on its disk."),
     (
         r"connection (failed|refused|is bad|is closed|is lost|timeout)|can't connect|lost connection|gone away"
-        r"|resolve host|translate host|closed the connection|terminating connection|consuming input failed",
+        r"|resolve host|translate host|closed the connection|terminating connection|consuming input failed"
+        r"|^failed to (execute|fetch): |^error 50[234]|^server_(starting_up|shutting_down)",
         ChurnError,
         "Check that it is up and that warehouse.url is right.",
     ),
     (
         r"syntax|no such|does ?n[o']t exist|unknown column|ambiguous|incomplete input|unrecognized token"
-        r"|binder error|catalog error|parser error|compilation error",
+        r"|binder error|catalog error|parser error|compilation error|^(column|function)_not_found|^type_mismatch",
         UsageError,
         "Correct the SQL.",
     ),
     (
-        r"statement (or warehouse )?timeout|execution cancell?ed",
+        r"statement (or warehouse )?timeout|execution cancell?ed|^exceeded_time_limit|^query_queue_full"
+        r"|^(user_canceled|abandoned_query|administratively_)",
         ChurnError,
         "It may pass when the warehouse is less busy. If not, raise its time limit.",
     ),
@@ -150,15 +153,17 @@ def _recognise(error: BaseException) -> ChurnError:
 
 def explain_database_error(error: BaseException, doing: str = "") -> ChurnError | None:
     """None if `error` did not come from a database driver."""
-    cause = getattr(error, "orig", None) or error  # SQLAlchemy wraps the driver's error
+    cause: Any = getattr(error, "orig", None) or error  # SQLAlchemy wraps the driver's error
     kinds = {kind.__name__ for kind in (*type(error).__mro__, *type(cause).__mro__)}
-    if not kinds & {"DBAPIError", "DatabaseError", "InterfaceError"}:
+    if not kinds & {"DBAPIError", "DatabaseError", "InterfaceError", "TrinoQueryError", "HttpError"}:
         return None
     message = first_line(cause)
     if list(map(type, cause.args)) == [int, str]:  # PyMySQL's code and text
         message = cause.args[1].partition("\n")[0]
     if "SQL compilation error" in message:  # Snowflake gives the cause on the next line
         message = " ".join(str(cause).strip().splitlines()[:2])
+    if "TrinoQueryError" in kinds:
+        message = f"{cause.error_name}: {first_line(cause.message)}"
     message = message.rstrip(".")
     lead = f"The warehouse refused {doing}" if doing else "Warehouse error"
     if not kinds & {"DataError", "IntegrityError"}:

@@ -5,9 +5,17 @@ import pytest
 
 from tests.support import servers
 from tests.support.mysql import MySQL
+from tests.support.trino import Trino
 
 # This one list drives the whole warehouse matrix.
-ENGINES = ("sqlite", "postgresql", "mariadb", "duckdb", pytest.param("mysql", marks=pytest.mark.exhaustive))
+ENGINES = (
+    "sqlite",
+    "postgresql",
+    "mariadb",
+    "duckdb",
+    pytest.param("mysql", marks=pytest.mark.exhaustive),
+    pytest.param("trino", marks=pytest.mark.exhaustive),
+)
 
 
 @pytest.fixture(scope="session")
@@ -34,6 +42,13 @@ def mariadb():
 @pytest.fixture(scope="session")
 def mysql():
     server = MySQL()
+    yield server
+    server.remove()
+
+
+@pytest.fixture(scope="session")
+def trino():
+    server = Trino()
     yield server
     server.remove()
 

@@ -25,6 +25,8 @@ def free_port():
 
 
 class Server:
+    first_query = "SELECT 1"
+
     def __init__(self, program):
         self.folder = Path(tempfile.mkdtemp(prefix="churn-test-server-"))
         self.port = free_port()
@@ -43,11 +45,13 @@ class Server:
             self.process = subprocess.Popen(
                 self.command(), user=self.user, cwd=self.folder, stdout=log, stderr=log
             )
-        for _ in range(600):
+        deadline = time.monotonic() + 300
+        while self.process.poll() is None and time.monotonic() < deadline:
             try:
-                return self.execute("SELECT 1")
-            except sa.exc.OperationalError:
+                return self.execute(self.first_query)
+            except sa.exc.DBAPIError:
                 time.sleep(0.1)
+        self.process.kill()
         raise RuntimeError((self.folder / "server.log").read_text())
 
     def execute(self, sql):

@@ -7,6 +7,7 @@ from .mysql import MySQL
 from .postgresql import PostgreSQL
 from .snowflake import Snowflake
 from .sqlite import SQLite
+from .trino import Trino
 
 __all__ = ["Dialect", "dialect_for"]
 
@@ -17,6 +18,7 @@ _DIALECTS: dict[str, type[Dialect]] = {
     "postgresql": PostgreSQL,
     "snowflake": Snowflake,
     "sqlite": SQLite,
+    "trino": Trino,
 }
 
 

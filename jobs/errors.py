@@ -31,6 +31,7 @@ class LockHeld(ChurnError):
 
 
 _secrets: set[str] = set()
+_FROM_STATE = "It came from the state database."
 _QUOTED_OR_NUMBER = re.compile(r"""(?<!\w)(["'].*|\d[\d.,-]{2,})""")
 _SECRET_NAME = re.compile(r"pass|pwd|secret|token|key|credential|auth|odbc", re.IGNORECASE)
 _PASSWORD_IN_URL = re.compile(r"(://[^:/@\s]*:)\S+@")
@@ -151,6 +152,11 @@ def _recognise(error: BaseException) -> ChurnError:
     )
 
 
+def blame_state(error: BaseException) -> None:
+    """Marks a driver's error as the state database's, so that its remedy names the right settings."""
+    error.add_note(_FROM_STATE)
+
+
 def explain_database_error(error: BaseException, doing: str = "") -> ChurnError | None:
     """None if `error` did not come from a database driver."""
     cause: Any = getattr(error, "orig", None) or error  # SQLAlchemy wraps the driver's error
@@ -166,9 +172,12 @@ def explain_database_error(error: BaseException, doing: str = "") -> ChurnError 
         message = f"{cause.error_name}: {first_line(cause.message)}"
     message = message.rstrip(".")
     lead = f"The warehouse refused {doing}" if doing else "Warehouse error"
+    section = "warehouse."
+    if _FROM_STATE in getattr(cause, "__notes__", ()):
+        lead, section = "State database error", "state."
     if not kinds & {"DataError", "IntegrityError"}:
         for pattern, kind, remedy in _DATABASE_CAUSES:
             if re.search(pattern, message, re.IGNORECASE):
-                return kind(f"{lead}: {message}. {remedy}")
+                return kind(f"{lead}: {message}. {remedy.replace('warehouse.', section)}")
     is_query_at_fault = doing and kinds & {"ProgrammingError", "DataError", "NotSupportedError"}
     return (UsageError if is_query_at_fault else ChurnError)(f"{lead}: {without_values(message)}.")

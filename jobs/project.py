@@ -10,7 +10,7 @@ from typing import Self
 from zoneinfo import ZoneInfo
 
 from .errors import keep_secret, keep_secrets, redact
-from .settings import SETTINGS_FILE, Settings, SparkSettings, WarehouseSettings, read_settings
+from .settings import SETTINGS_FILE, Settings, SparkSettings, StateSettings, WarehouseSettings, read_settings
 from .sources.queries import Queries
 from .store import Store
 from .store.model_files import ModelFiles
@@ -18,13 +18,17 @@ from .store.schema import NoTables, open_tables
 from .warehouse.connection import Warehouse
 
 
-def connect(folder: Path, settings: WarehouseSettings, *, create: bool = False) -> Warehouse:
+def connect(
+    folder: Path, settings: WarehouseSettings, *, create: bool = False, state: Warehouse | None = None
+) -> Warehouse:
     return Warehouse(
         settings.url,
         folder=folder,
         schema=settings.schema_name,
         connect_args=settings.connect_args,
         create=create,
+        state=state,
+        section="state" if isinstance(settings, StateSettings) else "warehouse",
     )
 
 
@@ -45,7 +49,8 @@ class Project:
 
     @cached_property
     def warehouse(self) -> Warehouse:
-        return connect(self.folder, self.settings.warehouse)
+        state = connect(self.folder, self.settings.state, create=True) if self.settings.state.url else None
+        return connect(self.folder, self.settings.warehouse, state=state)
 
     @property
     def store_warehouse(self) -> Warehouse:
@@ -95,10 +100,11 @@ class Project:
         """The settings as JSON. Free-form options keep their names only, since any could hold a secret."""
         settings = self.settings.model_dump(mode="json", by_alias=True)
         settings["warehouse"]["url"] = self.warehouse.label
+        settings["state"]["url"] = self.warehouse.state.label
         settings["model"]["store"] = redact(settings["model"]["store"])
         settings["spark"]["staging"] = redact(settings["spark"]["staging"])
         settings["spark"]["master"] = re.sub(r"=[^;]*", "=***", settings["spark"]["master"])
         settings["alerts"]["urls"] = ["***"] * len(settings["alerts"]["urls"])
-        for section, key in (("warehouse", "connect_args"), ("spark", "conf")):
+        for section, key in (("warehouse", "connect_args"), ("state", "connect_args"), ("spark", "conf")):
             settings[section][key] = dict.fromkeys(settings[section][key], "***")
         return json.dumps(settings)

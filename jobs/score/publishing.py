@@ -109,6 +109,7 @@ def publish(
         fingerprint=snapshot.fingerprint,
         evaluated=False,
         pruned=False,
+        held_out_auc=model.auc,
     )
     tables = night_tables(snapshot, scores, decisions, model, run.id)
     if live and night.campaign:

@@ -21,6 +21,16 @@ class WarehouseSettings(Section):
     connect_args: dict[str, Any] = Field(default_factory=dict)
 
 
+class StateSettings(WarehouseSettings):
+    url: str = ""
+
+    @model_validator(mode="after")
+    def _options_need_a_url(self) -> Self:
+        if not self.url and (self.schema_name or self.connect_args):
+            raise ValueError("schema and connect_args need url")
+        return self
+
+
 class DataSettings(Section):
     source: str | None = None
     id: str
@@ -184,6 +194,7 @@ class AlertSettings(Section):
 class Settings(Section):
     name: str = Field(min_length=1, max_length=100)
     warehouse: WarehouseSettings = WarehouseSettings()
+    state: StateSettings = StateSettings()
     data: DataSettings
     model: ModelSettings = ModelSettings()
     checks: CheckSettings = CheckSettings()

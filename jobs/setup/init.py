@@ -12,7 +12,7 @@ from churn_models.data.frames import normalise
 from ..errors import UsageError, redact
 from ..project import connect
 from ..settings import SETTINGS_FILE, CheckSettings, WarehouseSettings, read_settings
-from ..store.schema import NoTables, open_tables
+from ..store.schema import read_owner
 from ..warehouse.connection import Warehouse
 from .address import URL_VARIABLE, warehouse_settings
 from .labelled import plan_labelled
@@ -49,8 +49,7 @@ def init(
         address = address.model_copy(update={"schema_name": schema})
     name = name or _project_name(folder)
     with closing(connect(folder, address)) as warehouse:
-        with suppress(NoTables):
-            open_tables(warehouse, name)  # refuses the tables of another project
+        read_owner(warehouse, name)  # refuses the tables of another project
         plan = planner(warehouse, request)
 
     section = _warehouse_section(address, from_environment=not url and bool(os.getenv(URL_VARIABLE)))

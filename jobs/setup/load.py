@@ -12,7 +12,8 @@ import pyarrow as pa
 from ..console import Progress, stage
 from ..errors import UsageError
 from ..project import connect
-from ..store.schema import VERSION_TABLE, our_names
+from ..store.layout import VERSION_TABLE
+from ..store.schema import our_names
 from ..warehouse.connection import Warehouse
 from ..warehouse.locks import LEASES_TABLE
 from ..warehouse.user_tables import TableName, refuse_taken, write_table
@@ -68,7 +69,7 @@ def load(
 
 
 def _check_name(warehouse: Warehouse, name: TableName) -> None:
-    if name.name.lower() in our_names() | {VERSION_TABLE, LEASES_TABLE}:
+    if name.name.lower() in our_names(warehouse) | {VERSION_TABLE, LEASES_TABLE}:
         raise UsageError(f"{name.name} is the name of one of churn's own tables. Choose another --table.")
     if len(name.name.encode()) > MAX_NAME_BYTES:
         raise UsageError(f"A table's name can be {MAX_NAME_BYTES} bytes long. Choose a shorter --table.")

@@ -14,7 +14,7 @@ from churn_models.data.values import as_dates
 
 from ..errors import UsageError
 from ..warehouse.types import MAX_ID_LENGTH, IdType
-from .database import Select
+from .writers import Select
 
 NUMERIC_IDS = {"integer": pa.int64(), "decimal": pa.decimal128(38, 0)}
 

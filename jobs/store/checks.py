@@ -56,8 +56,7 @@ class CheckLog:
         if not reason.strip():
             raise UsageError("Say why the change is real, with --reason.")
         known = [
-            row[0]
-            for row in self.database.warehouse.rows(self.database.select(Check, "check_name").distinct())
+            row[0] for row in self.database.state.rows(self.database.select(Check, "check_name").distinct())
         ]
         if name not in known:
             close = "".join(

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import sqlalchemy as sa
 
-from .database import Database, Select, Transaction
+from .database import Database, Transaction
 from .records import CampaignMember, Effect, Flag, Night, ReplacedFlag, Score
+from .writers import Select
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -86,8 +87,8 @@ class Contacts:
         """Before a live date's flags are deleted: the team may have acted on them."""
         flags, replaced = self.database.columns(Flag), self.database.tables[ReplacedFlag]
         known = sa.exists().where(replaced.c.flagged_on == date, replaced.c.customer_id == flags.customer_id)
-        listed = self._listed([date]).add_columns(flags.score_date).where(~known)
-        transaction.connection.execute(replaced.insert().from_select(["customer_id", "flagged_on"], listed))
+        listed = self._listed([date]).add_columns(flags.score_date.label("flagged_on")).where(~known)
+        transaction.insert_from(ReplacedFlag, listed)
 
     def members(self, columns: str = MEMBER_COLUMNS, **equal: object) -> "pa.Table":
         return self.database.arrow(self.database.select(CampaignMember, columns, **equal))

@@ -3,14 +3,13 @@
 import hashlib
 from dataclasses import dataclass
 
-import sqlalchemy as sa
-
 from ..errors import UsageError
 from ..warehouse.types import now
-from .database import Condition, Database
+from .database import Database
 from .records import Flag, ForgottenCustomer, ForgottenSalt, Night, Score
 from .runs import OpenRun
 from .tables import Record
+from .writers import Condition
 
 
 @dataclass(frozen=True)
@@ -54,17 +53,17 @@ class Customers:
         with run.succeeding() as transaction:
             for kind, table in self.database.tables.items():
                 if "customer_id" in table.c:
-                    theirs = self._rows_of(kind, customer_id)
-                    removed += transaction.connection.scalar(sa.select(sa.func.count()).where(theirs)) or 0
-                    transaction.delete(kind, theirs)
+                    removed += transaction.erase(kind, self._rows_of(kind, customer_id))
             if (digest := forgotten.digest(customer_id)) not in forgotten.digests:
                 transaction.insert(ForgottenCustomer(id_digest=digest, forgotten_at=now()))
-        self.database.warehouse.dialect.after_erasure(self.database.warehouse)
+        for place in {self.database.warehouse, self.database.state}:
+            place.dialect.after_erasure(place)
         return removed
 
     def _rows_of(self, kind: type[Record], customer_id: object) -> Condition:
         columns = self.database.tables[kind].c
         theirs = columns.customer_id == customer_id
-        if "score_date" in columns:  # the key starts with the date, so naming every date avoids a scan
+        # The key starts with the date, so naming every date avoids a scan.
+        if "score_date" in columns and not self.database.manifest:
             return theirs & columns.score_date.in_(self.database.select(Night, "score_date"))
         return theirs

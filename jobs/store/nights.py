@@ -2,10 +2,8 @@
 
 import datetime as dt
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
-
-import sqlalchemy as sa
 
 from ..settings import HistorySettings, RetentionSettings
 from .contacts import Contacts
@@ -69,7 +67,9 @@ class Nights:
         retention: RetentionSettings,
     ) -> None:
         """In one transaction: a reader sees all of the night, or the night before."""
-        replaced = self.on(night.score_date)
+        others = {other.score_date: other for other in self.all()}
+        replaced = others.pop(night.score_date, None)
+        open_dates = _open_dates([*others.values(), night], retention)
         with run.succeeding(rows_scored=night.customers, rows_rejected=rows_rejected) as transaction:
             if replaced:
                 self._delete(transaction, replaced, keep_list=True)
@@ -77,23 +77,25 @@ class Nights:
                 transaction.load(kind, batches)
             for alike in records:
                 transaction.load_records(alike)
-            transaction.insert(night)
-            self._mark_open(transaction, retention)
+            self._mark_open(transaction, list(others.values()), open_dates)
+            transaction.insert(replace(night, is_open=night.score_date in open_dates))
 
     def update_statistics(self) -> None:
-        warehouse, tables = self.database.warehouse, self.database.tables
-        warehouse.dialect.after_publish(warehouse, [tables[Score], tables[Flag], tables[Reason]])
+        warehouse, manifest = self.database.warehouse, self.database.manifest
+        large = [self.database.tables[kind] for kind in (Score, Flag, Reason)]
+        warehouse.dialect.after_publish(warehouse, [manifest.table] if manifest else large)
 
     def unpublish(
         self, run: OpenRun, night: Night, *, keep_contacts: bool, retention: RetentionSettings
     ) -> None:
+        others = [other for other in self.all() if other.score_date != night.score_date]
         with run.succeeding() as transaction:
             self._delete(transaction, night, keep_list=keep_contacts)
             transaction.delete(Performance, score_date=night.score_date)
             if not keep_contacts:
                 transaction.delete(CampaignMember, entered_on=night.score_date)
                 transaction.delete(ReplacedFlag, flagged_on=night.score_date)
-            self._mark_open(transaction, retention)
+            self._mark_open(transaction, others, _open_dates(others, retention))
 
     def record_outcomes(
         self,
@@ -104,26 +106,16 @@ class Nights:
         outcome_rows: int | None,
     ) -> None:
         """`segments` need only their key and their two rates. `entrants` replace the date's campaign members."""
-        table = self.database.tables[Segment]
-        same = (table.c.segment == sa.bindparam("name"), table.c.segment_value == sa.bindparam("level"))
-        rates = [
-            {
-                "name": row.segment,
-                "level": row.segment_value,
-                "predicted_rate": row.predicted_rate,
-                "churn_rate": row.churn_rate,
-            }
-            for row in segments
-        ]
+        rates, measured = {(row.segment, row.segment_value): row for row in segments}, []
+        for row in self.database.find(Segment, score_date=date) if rates else ():
+            known = rates.get((row.segment, row.segment_value), row)
+            measured.append(replace(row, predicted_rate=known.predicted_rate, churn_rate=known.churn_rate))
+        # A bulk load beats an UPDATE for each row.
         with self.database.transaction() as transaction:
-            if performance:
-                transaction.delete(Performance, score_date=date)
-                transaction.insert(*performance)
-            if rates:
-                transaction.connection.execute(table.update().where(table.c.score_date == date, *same), rates)
-            transaction.delete(
-                CampaignMember, entered_on=date
-            )  # a bulk load beats an UPDATE for each customer
+            for rows in filter(None, (performance, measured)):
+                transaction.delete(type(rows[0]), score_date=date)
+                transaction.load_records(rows)
+            transaction.delete(CampaignMember, entered_on=date)
             transaction.load(CampaignMember, entrants.to_batches())
             transaction.update(Night, {"evaluated": True, "outcome_rows": outcome_rows}, score_date=date)
 
@@ -143,6 +135,7 @@ class Nights:
         old_runs = self.database.select(Run, "run_id", columns(Run).score_date <= cutoff)
         with self.database.transaction() as transaction:
             transaction.delete(RejectedRow, columns(RejectedRow).run_id.in_(old_runs))
+        with self.database.transaction() as transaction:
             if dates := [night.score_date for night in expired if not night.pruned]:
                 for kind in (Score, Reason):
                     transaction.delete(kind, columns(kind).score_date.in_(dates))
@@ -160,9 +153,22 @@ class Nights:
             if "score_date" in table.primary_key.columns and kind is not Performance:
                 transaction.delete(kind, score_date=night.score_date)
 
-    def _mark_open(self, transaction: Transaction, retention: RetentionSettings) -> None:
-        """Done here, because date arithmetic in a view would need one version for each engine."""
-        nights = self.database.columns(Night)
-        if latest := transaction.connection.scalar(sa.select(sa.func.max(nights.score_date))):
-            is_open = sa.and_(nights.live, nights.score_date >= retention.first_open(latest))
-            transaction.update(Night, {"is_open": is_open})
+    def _mark_open(self, transaction: Transaction, nights: Sequence[Night], open_dates: set[dt.date]) -> None:
+        dates = self.database.columns(Night).score_date
+        for is_open in (True, False):
+            if changed := [
+                night.score_date
+                for night in nights
+                if night.is_open != is_open == (night.score_date in open_dates)
+            ]:
+                transaction.update(Night, {"is_open": is_open}, dates.in_(changed))
+
+
+def _open_dates(nights: Sequence[Night], retention: RetentionSettings) -> set[dt.date]:
+    """Stored, because date arithmetic in a view would need one version for each engine."""
+    latest = max((night.score_date for night in nights), default=dt.date.max)
+    return {
+        night.score_date
+        for night in nights
+        if night.live and night.score_date >= retention.first_open(latest)
+    }

@@ -27,7 +27,7 @@ CAMPAIGN = "A digest of control_share, control_salt and campaign_start.", WORD
 
 
 class Night(Record, table="churn_published"):
-    """One row per published date, written in the same transaction as its scores."""
+    """One row per published date, which appears together with its scores."""
 
     score_date: dt.date = holds(*SCORE_DATE)
     run_id: str = holds(*RUN_ID)
@@ -45,6 +45,7 @@ class Night(Record, table="churn_published"):
     evaluated: bool = holds("Whether its outcomes have been measured.")
     pruned: bool = holds("Whether history.keep_days has removed its scores.")
     outcome_rows: int | None = holds("The sources' rows in its horizon when its outcomes were last measured.")
+    held_out_auc: float | None = holds("The model's AUC at training.")
 
     @property
     def snapshot_date(self) -> dt.date:
@@ -143,9 +144,22 @@ class Owner(Record, table="churn_project"):
     name: str = holds("The project's name.", ExactText)
     id_type: IdType = holds("integer, decimal, uuid or text.", WORD)
     layout: str = holds("A digest of the views and comments, to know when to refresh them.", WORD)
+    state_id: str | None = holds(
+        "The state database, in its churn_state; NULL if the state is kept here.", WORD
+    )
 
 
-class Run(Record, table="churn_runs"):
+class State(Record, table="churn_state", state=True):
+    """One row: which state database this is, and any change of the results that is under way."""
+
+    state_id: str = holds("A random name, which pairs it with its warehouse.", WORD)
+    writer: str | None = holds(
+        "The one change that may still commit, on a warehouse without transactions.", WORD
+    )
+    pending: str | None = holds("Rows of churn_writes that are committed, and may not have arrived, as JSON.")
+
+
+class Run(Record, table="churn_runs", state=True):
     """One row per run."""
 
     run_id: str = holds(*RUN_ID)
@@ -165,7 +179,7 @@ class Run(Record, table="churn_runs"):
     run_by: str = holds("The operating system's user and host.")
 
 
-class Check(Record, table="churn_checks", keys=2):
+class Check(Record, table="churn_checks", keys=2, state=True):
     """One row per run and expectation. Never holds a customer's value."""
 
     run_id: str = holds(*RUN_ID)
@@ -184,7 +198,7 @@ class Check(Record, table="churn_checks", keys=2):
         return not self.success and self.severity == "critical" and not self.accepted
 
 
-class RejectedRow(Record, table="churn_rejected", keys=2):
+class RejectedRow(Record, table="churn_rejected", keys=2, state=True):
     """One row per run and rejected row."""
 
     run_id: str = holds(*RUN_ID)
@@ -193,7 +207,7 @@ class RejectedRow(Record, table="churn_rejected", keys=2):
     reason: str = holds("Why it was rejected.")
 
 
-class Acceptance(Record, table="churn_acceptances"):
+class Acceptance(Record, table="churn_acceptances", state=True):
     """One row per decision to let a failing check pass."""
 
     acceptance_id: str = holds("Identifies the decision.", WORD)
@@ -205,20 +219,20 @@ class Acceptance(Record, table="churn_acceptances"):
     last_event: int = holds("The newest row of churn_model_events at the time.", SMALL)
 
 
-class ForgottenCustomer(Record, table="churn_forgotten"):
+class ForgottenCustomer(Record, table="churn_forgotten", state=True):
     """One row per customer removed by `churn forget`."""
 
     id_digest: str = holds("A salted hash of the id, so that later runs can skip it.", DIGEST)
     forgotten_at: dt.datetime = holds("When.")
 
 
-class ForgottenSalt(Record, table="churn_forgotten_salt"):
+class ForgottenSalt(Record, table="churn_forgotten_salt", state=True):
     """One row: the secret without which churn_forgotten cannot be matched to ids."""
 
     salt: str = holds("32 random bytes, in hexadecimal.", DIGEST)
 
 
-class Model(Record, table="churn_models"):
+class Model(Record, table="churn_models", state=True):
     """One row per model version. Its figures come from rows that were neither trained nor tuned on."""
 
     model_version: int = holds(*MODEL_VERSION)
@@ -251,7 +265,7 @@ class Model(Record, table="churn_models"):
         return dict(json.loads(self.card or "{}"))
 
 
-class ModelEvent(Record, table="churn_model_events"):
+class ModelEvent(Record, table="churn_model_events", state=True):
     """One row per change of champion."""
 
     event_number: int = holds("Counts from 1.", SMALL)
@@ -263,7 +277,7 @@ class ModelEvent(Record, table="churn_model_events"):
     reason: str = holds("Why.")
 
 
-class TrainingRow(Record, table="churn_training_rows", keys=2):
+class TrainingRow(Record, table="churn_training_rows", keys=2, state=True):
     """One row per recent model version and customer trained on. With dates, only those of the newest period."""
 
     model_version: int = holds(*MODEL_VERSION)

@@ -9,7 +9,7 @@ from ..errors import UsageError
 from ..warehouse.types import now
 from .database import Database, Transaction
 from .model_files import ModelFiles
-from .records import Model, ModelEvent, Owner, TrainingRow
+from .records import Model, ModelEvent, TrainingRow
 from .runs import OpenRun, who
 
 if TYPE_CHECKING:
@@ -93,10 +93,10 @@ class Registry:
 
     def _lock(self, transaction: Transaction) -> tuple[list[int], int]:
         """Makes other changes wait. Returns the champions not rolled back, oldest first, and the last event."""
-        transaction.update(Owner, {"id_type": self.database.id_type})  # a row lock that every engine has
+        transaction.lock_state()
         table = self.database.tables[ModelEvent]
         champions: list[int] = []
-        events = transaction.connection.execute(sa.select(table).order_by(table.c.event_number)).all()
+        events = transaction.state.execute(sa.select(table).order_by(table.c.event_number)).all()
         for event in events:
             champions = [*champions, event.model_version] if event.action == "promote" else champions[:-1]
         return champions, len(events)

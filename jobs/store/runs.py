@@ -16,7 +16,7 @@ from ..errors import ChurnError, explain, redact
 from ..warehouse.locks import Lock
 from ..warehouse.types import now
 from .database import Database, Transaction
-from .records import Run
+from .records import Night, Run
 
 
 def who() -> str:
@@ -40,16 +40,18 @@ class OpenRun:
         """The transaction for the run's results. They and its success commit together, or neither does."""
         with self.database.transaction() as transaction:
             yield transaction
-            self.lock.confirm(transaction.connection)
+            self.lock.confirm(transaction.state)
             # Whoever takes over a lost lock marks this run failed first.
             if not self._finish(transaction, status="succeeded", **figures):
                 raise ChurnError(f"Another {self.job} run took over, so this one wrote nothing.")
 
     def fail(self, error: BaseException) -> None:
-        """If the warehouse cannot be reached either, the next run marks this one."""
+        """If the state cannot be reached either, the next run marks this one."""
         figures = {"rows_scored": 0, "rows_rejected": self.rows_read} if self.job == "score" else {}
+        message = str(explain(error))
         with suppress(sa.exc.SQLAlchemyError), self.database.transaction() as transaction:
-            self._finish(transaction, status="failed", error=str(explain(error)), **figures)
+            if not self._finish(transaction, status="failed", error=message, **figures):
+                transaction.update(Run, {"error": message}, run_id=self.id, status="succeeded")
 
     def note_sql(self, sql: str) -> None:
         """For a generated query, which is written after the run began."""
@@ -63,7 +65,7 @@ class OpenRun:
 
     def _finish(self, transaction: Transaction, **values: object) -> bool:
         running = {"run_id": self.id, "status": "running"}
-        if transaction.connection.scalar(self.database.select(Run, "run_id", **running)) is None:
+        if transaction.state.scalar(self.database.select(Run, "run_id", **running)) is None:
             return False
         return (
             transaction.update(Run, values | {"finished_at": now(), "rows_read": self.rows_read}, **running)
@@ -82,13 +84,24 @@ class Runs:
     @contextmanager
     def lock(self, job: str) -> Iterator[Lock]:
         """Hold a job's lock. Any of its runs that still shows as running must have been killed."""
-        with self.database.warehouse.lock(job) as lock:
+        with self.database.state.lock(job) as lock:
             for run in self.database.find(Run, job=job, status="running"):
-                log.warning("The %s run %s never finished. It is now marked failed.", job, run.run_id)
-                with self.database.transaction() as transaction:
-                    error = "It was killed, or lost its connection, before it finished."
-                    transaction.update(Run, {"status": "failed", "error": error}, job=job, status="running")
+                self._close(run)
+            if job == "score" and self.database.manifest:
+                self.database.manifest.finish_pending()
             yield lock
+
+    def _close(self, run: Run) -> None:
+        with self.database.transaction() as transaction:
+            error = "It was killed, or lost its connection, before it finished."
+            transaction.update(Run, {"status": "failed", "error": error}, run_id=run.run_id, status="running")
+        # With the state in another database, a run can end between the two commits.
+        if run.job == "score" and (night := self.database.first(Night, run_id=run.run_id)):
+            values = {"status": "succeeded", "error": None, "rows_scored": night.customers}
+            with self.database.transaction() as transaction:
+                transaction.update(Run, values | {"finished_at": night.published_at}, run_id=run.run_id)
+        else:
+            log.warning("The %s run %s never finished. It is now marked failed.", run.job, run.run_id)
 
     @contextmanager
     def record(

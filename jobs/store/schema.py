@@ -1,22 +1,17 @@
-"""Creates, upgrades and opens our tables, and touches nothing else in the warehouse."""
-
-import hashlib
-from importlib.resources import files
+"""Creates and opens our tables, and touches nothing else in the warehouse."""
 
 import sqlalchemy as sa
 
 from ..errors import UsageError
 from ..warehouse.connection import Warehouse, ensure_schema, has_table
-from ..warehouse.engines.generic import run_sql
-from ..warehouse.types import ID_COLUMN_TYPES, IdType
+from ..warehouse.types import IdType
 from .database import Database
-from .dictionary import descriptions
+from .layout import VERSION_TABLE, drop_all, layout_of, upgrade_tables
+from .manifest import MANIFEST, ROWS_SUFFIX
 from .records import Owner
-from .segments import replace_current_view
-from .tables import FOR_BI, Record
-from .views import CURRENT, DERIVED, TIER_LABELS, all_views
-
-VERSION_TABLE = "churn_schema_version"
+from .state import create_state, holds_state, move_state, state_is_elsewhere
+from .tables import define_tables
+from .views import all_views
 
 
 class NoTables(UsageError):
@@ -25,109 +20,86 @@ class NoTables(UsageError):
 
 
 def open_tables(warehouse: Warehouse, project_name: str, *, upgrade: bool = True) -> Database:
-    with warehouse.engine.connect() as connection:
-        exist = all(
-            has_table(connection, warehouse.schema, name) for name in (VERSION_TABLE, Owner.table_name)
-        )
-    owner = Database(warehouse, "text").first(Owner) if exist else None
+    """With `upgrade`, tables of an earlier release are upgraded, and the state moves to a new state.url."""
+    owner = read_owner(warehouse, project_name)
     if owner is None:
         raise NoTables
-    if owner.name != project_name:
+    places = dict.fromkeys([warehouse.default_state, warehouse.state])
+    state = next((place for place in places if holds_state(place, warehouse, owner)), None)
+    if state is None:
+        raise state_is_elsewhere(warehouse)
+    database = Database(warehouse, owner.id_type, state)
+    is_outdated, must_move = owner.layout != layout_of(database), state is not warehouse.state
+    if (is_outdated or must_move) and not upgrade:
         raise UsageError(
-            f"The churn tables in {warehouse.label} belong to the project {owner.name!r}, not {project_name!r}. "
+            f"{'The churn tables are from another release' if is_outdated else 'state.url is new'}, and this "
+            "command changes nothing in the warehouse. Run `churn status` first, which upgrades the tables."
+        )
+    if is_outdated:
+        with database.layout_lock():
+            upgrade_tables(database, project_name)
+    return move_state(database) if must_move else database
+
+
+def read_owner(warehouse: Warehouse, project_name: str) -> Owner | None:
+    """Refuses the tables of another project."""
+    with warehouse.engine.connect() as connection:
+        if not all(
+            has_table(connection, warehouse.schema, name) for name in (_mark(warehouse), Owner.table_name)
+        ):
+            return None
+        # Not by its columns: those of an earlier or a later release differ.
+        everything = sa.select(sa.text("*")).select_from(define_tables(warehouse.schema)[Owner])
+        row = connection.execute(everything).mappings().first()
+    if row is None:
+        return None
+    if row["name"] != project_name:
+        raise UsageError(
+            f"The churn tables in {warehouse.label} belong to the project {row['name']!r}, not {project_name!r}. "
             "Give this project its own warehouse.schema (on SQLite, its own file)."
         )
-    database = Database(warehouse, owner.id_type)
-    if owner.layout != _layout(database):
-        if not upgrade:
-            raise UsageError(
-                "The churn tables are from another release, and this command changes nothing in the warehouse. "
-                "Run `churn status` first, which upgrades them."
-            )
-        _migrate(database, project_name)
-    return database
+    return Owner(name=row["name"], id_type=row["id_type"], layout=row["layout"], state_id=row.get("state_id"))
 
 
 def create_tables(warehouse: Warehouse, project_name: str, id_type: IdType) -> None:
-    with warehouse.transaction() as connection:
-        ensure_schema(connection, warehouse.schema)
-        inspector = sa.inspect(connection)
-        present = {*inspector.get_table_names(warehouse.schema), *inspector.get_view_names(warehouse.schema)}
-    if VERSION_TABLE not in present and (taken := sorted(our_names() & present)):
-        raise UsageError(
-            f"The warehouse already has {', '.join(taken)}, which this project did not make. "
-            "Set warehouse.schema to a schema of its own, or rename them."
-        )
-    _migrate(Database(warehouse, id_type), project_name)
+    """Does nothing if the project has them already."""
+    if read_owner(warehouse, project_name):
+        return
+    for place in dict.fromkeys([warehouse, warehouse.state]):
+        _refuse_taken_names(place, "warehouse" if place is warehouse else "state")
+    database = Database(warehouse, id_type)
+    with database.layout_lock():
+        if database.state is not warehouse and not read_owner(warehouse, project_name):
+            create_state(database)
+        upgrade_tables(database, project_name)
 
 
 def drop_tables(database: Database) -> None:
-    warehouse = database.warehouse
-    with warehouse.transaction() as connection:
-        for view in all_views():
-            run_sql(connection, f"DROP VIEW {warehouse.qualified(view.name)}")
-        database.tables[Owner].metadata.drop_all(connection)
-        run_sql(connection, f"DROP TABLE {warehouse.qualified(VERSION_TABLE)}")
+    for place in dict.fromkeys([database.warehouse, database.state]):
+        drop_all(database, place)
 
 
-def our_names() -> set[str]:
-    """The tables and views that the migrations make."""
-    return {*(kind.table_name for kind in Record.__subclasses__()), *(view.name for view in all_views())}
+def our_names(warehouse: Warehouse | None = None) -> set[str]:
+    """Our tables and views; with `warehouse`, also those that only its engine needs."""
+    kinds = define_tables()
+    names = {*(kind.table_name for kind in kinds), *(view.name for view in all_views())}
+    if warehouse and not warehouse.dialect.has_transactions:
+        names |= {MANIFEST, *(kind.table_name + ROWS_SUFFIX for kind in kinds if not kind.is_state)}
+    return names
 
 
-def _layout(database: Database) -> str:
-    """Changes whenever a release changes a migration, a view or a comment."""
-    migrations = (files("churn_jobs.sql") / "migrations" / "versions").iterdir()
-    revisions = sorted(path.name for path in migrations if path.name.endswith(".py"))
-    # Not `descriptions`: it parses the views, which is too slow for the start of every command.
-    comments = [item.comment for table in database.tables.values() for item in (table, *table.c)]
-    return hashlib.sha256(
-        repr((revisions, all_views(), TIER_LABELS, DERIVED, comments)).encode()
-    ).hexdigest()[:32]
+def _mark(place: Warehouse) -> str:
+    """The table that we make first."""
+    return VERSION_TABLE if place.dialect.has_transactions else MANIFEST
 
 
-def _migrate(database: Database, project_name: str) -> None:
-    from alembic import command
-    from alembic.config import Config
-    from alembic.util import CommandError
-
-    warehouse, config = database.warehouse, Config()
-    config.set_main_option("script_location", str(files("churn_jobs.sql") / "migrations").replace("%", "%%"))
-    with warehouse.lock("migrate", wait_seconds=120), database.transaction() as transaction:
-        connection = transaction.connection
-        config.attributes.update(
-            connection=connection,
-            schema=warehouse.schema,
-            version_table=VERSION_TABLE,
-            id_type=ID_COLUMN_TYPES[database.id_type],
+def _refuse_taken_names(place: Warehouse, section: str) -> None:
+    with place.transaction() as connection:
+        ensure_schema(connection, place.schema)
+        inspector = sa.inspect(connection)
+        present = {*inspector.get_table_names(place.schema), *inspector.get_view_names(place.schema)}
+    if _mark(place) not in present and (taken := sorted(our_names(place) & present)):
+        raise UsageError(
+            f"{place.label} already has {', '.join(taken)}, which this project did not make. "
+            f"Set {section}.schema to a schema of its own, or rename them."
         )
-        try:
-            command.upgrade(config, "head")
-        except CommandError as error:
-            raise UsageError(
-                f"The churn tables were made by a newer release ({error}). Upgrade this one."
-            ) from None
-        for view in all_views():
-            if view.name != CURRENT:
-                warehouse.dialect.replace_view(
-                    connection, warehouse.qualified(view.name), view.select(warehouse.qualified)
-                )
-        replace_current_view(transaction)
-        if warehouse.dialect.keeps_comments:
-            _write_comments(warehouse, connection)
-        for_bi = {name: meaning.endswith(FOR_BI) for _, name, meaning, _ in descriptions()}
-        warehouse.dialect.set_bi_rights(warehouse, connection, for_bi | {VERSION_TABLE: False})
-        if connection.scalar(database.select(Owner, "name")) is None:
-            transaction.insert(Owner(name=project_name, id_type=database.id_type))
-        transaction.update(Owner, {"layout": _layout(database)})
-
-
-def _write_comments(warehouse: Warehouse, connection: sa.Connection) -> None:
-    def comment(target: str, meaning: str) -> None:
-        escaped = meaning.replace("'", "''")
-        run_sql(connection, f"COMMENT ON {target} IS '{escaped}'")
-
-    for kind, name, meaning, columns in descriptions():
-        comment(f"{kind} {warehouse.qualified(name)}", meaning)
-        for column, column_meaning in columns.items():
-            comment(f"COLUMN {warehouse.qualified(name)}.{warehouse.quote(column)}", column_meaning)

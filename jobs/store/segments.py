@@ -30,12 +30,23 @@ class Segments:
         warehouse = self.database.warehouse
         shown = {column.segment for column in self.database.find(SegmentColumn)}
         if not shown.issuperset(name for (name,) in warehouse.rows(_latest_segments(self.database))):
-            with warehouse.lock("migrate", wait_seconds=120), self.database.transaction() as transaction:
+            with (
+                self.database.layout_lock(),
+                self.database.transaction() as transaction,
+            ):
                 replace_current_view(transaction)
 
 
 def replace_current_view(transaction: Transaction) -> None:
-    database, connection = transaction.database, transaction.connection
+    with transaction.results.connect() as connection:
+        changed = _replace_view(transaction.database, connection)
+    if changed:
+        transaction.delete(SegmentColumn)
+        transaction.insert(*(SegmentColumn(column_name=key, segment=one) for key, one in changed.items()))
+
+
+def _replace_view(database: Database, connection: sa.Connection) -> dict[str, str] | None:
+    """Returns each column with its segment, if they changed."""
     warehouse, view = database.warehouse, next(view for view in all_views() if view.name == CURRENT)
     name, (columns, rest) = warehouse.qualified(CURRENT), view.split(warehouse.qualified)
     known: dict[str, str] = dict(
@@ -53,9 +64,7 @@ def replace_current_view(transaction: Transaction) -> None:
     ordered = sorted(columns, key=lambda column: present.index(column) if column in present else len(present))
     selected = ",\n    ".join(columns[column] for column in ordered)
     warehouse.dialect.replace_view(connection, name, f"SELECT\n    {selected}\n{rest}")
-    if segments != known:
-        transaction.delete(SegmentColumn)
-        transaction.insert(*(SegmentColumn(column_name=key, segment=one) for key, one in segments.items()))
+    return segments if segments != known else None
 
 
 def free_name(name: str, taken: Iterable[str], prefix: str) -> str:

@@ -32,14 +32,18 @@ class Record:
 
     table_name: ClassVar[str]
     key_count: ClassVar[int]
+    is_state: ClassVar[bool]  # kept where `state.url` says. The other tables are the results.
     meaning: ClassVar[str]
 
-    def __init_subclass__(cls, table: str, keys: int = 1, for_bi: bool = False) -> None:
-        cls.table_name, cls.key_count, cls.meaning = table, keys, f"{cls.__doc__}{f' {FOR_BI}' * for_bi}"
+    def __init_subclass__(cls, table: str, keys: int = 1, for_bi: bool = False, state: bool = False) -> None:
+        cls.table_name, cls.key_count, cls.is_state = table, keys, state
+        cls.meaning = f"{cls.__doc__}{' Part of the state.' * state}{f' {FOR_BI}' * for_bi}"
         dataclasses.dataclass(frozen=True, kw_only=True, repr=False, eq=False)(cls)
 
 
-def define_tables(schema: str | None = None, id_type: IdType = "text") -> dict[type[Record], sa.Table]:
+def define_tables(
+    schema: str | None = None, id_type: IdType = "text", *, state_schema: str | None = None
+) -> dict[type[Record], sa.Table]:
     from . import records  # noqa: F401 (defines the subclasses)
 
     def columns(record: Any) -> Any:
@@ -51,8 +55,13 @@ def define_tables(schema: str | None = None, id_type: IdType = "text") -> dict[t
             is_key, meaning = position < record.key_count, field.metadata["meaning"]
             yield sa.Column(field.name, sql_type, primary_key=is_key, autoincrement=False, comment=meaning)
 
-    metadata = sa.MetaData(schema=schema)
+    results, state = sa.MetaData(schema=schema), sa.MetaData(schema=state_schema)
     return {
-        record: sa.Table(record.table_name, metadata, *columns(record), comment=record.meaning)
+        record: sa.Table(
+            record.table_name,
+            state if record.is_state else results,
+            *columns(record),
+            comment=record.meaning,
+        )
         for record in Record.__subclasses__()
     }

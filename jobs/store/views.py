@@ -27,7 +27,6 @@ DERIVED = {
     "conclusion": "helps, harms or no clear effect, by the interval.",
     "drifted_features": "How many features drifted, the score included.",
     "score_psi": "Population stability index of the score.",
-    "held_out_auc": "The model's AUC at training.",
     "realised_auc": "The model's AUC on this date's outcomes.",
 }
 

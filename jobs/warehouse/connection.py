@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
-from ..errors import UsageError, explain_database_error, keep_secret, keep_secrets
+from ..errors import UsageError, blame_state, explain_database_error, keep_secret, keep_secrets
 from .engines import dialect_for
 from .engines.generic import quoted
 from .locks import Lock
@@ -17,9 +17,14 @@ from .queries import Query
 if TYPE_CHECKING:
     import pyarrow as pa
 
+DEFAULT_STATE_URL = "sqlite:///state.db"  # where the warehouse has no transactions
+
 
 class Warehouse:
-    """A relative file name starts at `folder`. A missing file is an error, unless `create` is set."""
+    """A relative file name starts at `folder`. A missing file is an error, unless `create` is set.
+
+    `state` is the database for locks and the project's state. `section` names the settings that gave the URL.
+    """
 
     def __init__(
         self,
@@ -29,8 +34,10 @@ class Warehouse:
         schema: str | None = None,
         connect_args: Mapping[str, Any] | None = None,
         create: bool = False,
+        state: "Warehouse | None" = None,
+        section: str = "warehouse",
     ) -> None:
-        parsed = _parse(url)
+        parsed = _parse(url, section)
         keep_secrets(connect_args or {})
         self.dialect = dialect_for(parsed.get_backend_name())
         self.url = self.dialect.resolve(parsed, folder=folder, schema=schema, create=create)
@@ -40,9 +47,26 @@ class Warehouse:
             self.engine = self.dialect.create_engine(self.url, dict(connect_args or {}))
         except (ImportError, sa.exc.NoSuchModuleError):
             raise UsageError(
-                f"No driver for {parsed.drivername!r} is installed. Check warehouse.url, "
+                f"No driver for {parsed.drivername!r} is installed. Check {section}.url, "
                 f"or {self.dialect.driver_remedy}."
             ) from None
+        self.default_state = self
+        if not self.dialect.has_transactions:
+            if section == "state":
+                raise UsageError(
+                    f"state.url needs transactions, which {parsed.get_backend_name()} lacks. "
+                    "Use PostgreSQL, MySQL or a SQLite file."
+                )
+            self.default_state = Warehouse(DEFAULT_STATE_URL, folder=folder, create=True, section="state")
+        is_default = state and (state.url, state.schema) == (
+            self.default_state.url,
+            self.default_state.schema,
+        )
+        self.state = state if state and not is_default else self.default_state
+        if section == "state":
+            sa.event.listen(
+                self.engine, "handle_error", lambda failure: blame_state(failure.original_exception)
+            )
 
     def transaction(self) -> AbstractContextManager[sa.Connection]:
         """A connection for writing, committed if the block ends without an error."""
@@ -92,10 +116,12 @@ class Warehouse:
 
     def keep_no_idle_connections(self) -> None:
         """An idle connection to a DuckDB file would block every other process, our own jobs included."""
-        sa.event.listen(self.engine, "checkin", lambda _, pooled: pooled.close())
+        for place in {self, self.state}:
+            sa.event.listen(place.engine, "checkin", lambda _, pooled: pooled.close())
 
     def close(self) -> None:
-        self.engine.dispose()
+        for place in {self, self.state, self.default_state}:
+            place.engine.dispose()
 
 
 def ensure_schema(connection: sa.Connection, schema: str | None) -> None:
@@ -109,14 +135,14 @@ def has_table(connection: sa.Connection, schema: str | None, name: str) -> bool:
     return (not schema or inspector.has_schema(schema)) and inspector.has_table(name, schema)
 
 
-def _parse(url: str) -> sa.URL:
+def _parse(url: str, section: str) -> sa.URL:
     try:
         parsed = sa.make_url(url.replace("postgres://", "postgresql://", 1))
     except (sa.exc.ArgumentError, ValueError):
         parsed = None
     if parsed is None or "@" in (parsed.host or ""):
         raise UsageError(
-            "The warehouse URL cannot be read. Write it like postgresql://user:password@host/database or "
+            f"The {section} URL cannot be read. Write it like postgresql://user:password@host/database or "
             "sqlite:///warehouse.db, with any @ in the password as %40."
         )
     if parsed.password not in (parsed.username, parsed.database):  # masking churn:churn would reveal it

@@ -8,7 +8,7 @@ SELECT
     (
         SELECT MAX(d.psi) FROM {churn_drift} AS d WHERE d.run_id = p.run_id AND d.feature = 'churn_probability'
     ) AS score_psi,
-    m.auc AS held_out_auc,
+    p.held_out_auc,
     r.auc AS realised_auc,
     r.top_decile_lift,
     r.calibration_error,
@@ -19,6 +19,5 @@ SELECT
     r.expected_auc,
     r.contacted
 FROM {churn_published} AS p
-JOIN {churn_models} AS m ON m.model_version = p.model_version
 LEFT JOIN {churn_performance} AS r
     ON r.score_date = p.score_date AND r.model = 'blend' AND r.model_version = p.model_version

@@ -8,7 +8,7 @@ from alembic import command
 from alembic.config import Config
 from sqlalchemy.dialects import mysql
 
-from churn_jobs.store.schema import VERSION_TABLE
+from churn_jobs.store.layout import VERSION_TABLE
 
 PADDED_TEXT = sa.String(255).with_variant(mysql.VARCHAR(255, collation="utf8mb4_bin"), "mysql", "mariadb")
 

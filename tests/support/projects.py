@@ -107,7 +107,7 @@ def copy_of(template, folder, url, id_type="text", **sections):
     project = write_project(folder, url, **sections)
     shutil.copytree(template.folder / "models", folder / "models")
     create_tables(project.warehouse, "shop", id_type)
-    with project.warehouse.transaction() as connection:
+    with project.warehouse.state.transaction() as connection:
         for name in ("models", "model_events", *["training_rows"] * (id_type == "text")):
             rows = template.warehouse.rows(sa.select(table_of(template, name)))
             connection.execute(table_of(project, name).insert(), [row._asdict() for row in rows])

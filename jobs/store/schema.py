@@ -24,7 +24,7 @@ def open_tables(warehouse: Warehouse, project_name: str, *, upgrade: bool = True
     owner = read_owner(warehouse, project_name)
     if owner is None:
         raise NoTables
-    places = dict.fromkeys([warehouse.default_state, warehouse.state])
+    places = dict.fromkeys([warehouse.state, warehouse.default_state])
     state = next((place for place in places if holds_state(place, warehouse, owner)), None)
     if state is None:
         raise state_is_elsewhere(warehouse)

@@ -54,13 +54,15 @@ def test_nights_are_the_same_wherever_the_state_is(template, spark, new_url, tmp
         assert all(other.equals(expected) for other in others)
 
 
-@pytest.mark.parametrize("engine", [nullcontext, without_transactions])
-def test_a_new_state_url_takes_the_state_along(template, new_url, tmp_path, engine):
+@pytest.mark.parametrize(
+    ("engine", "target"), [(nullcontext, "postgresql"), (without_transactions, "mariadb")]
+)
+def test_a_new_state_url_takes_the_state_along(template, new_url, tmp_path, engine, target):
     with engine():
         before = copy_of(template, tmp_path, new_url("postgresql"))
         forget(before, "00007")
         rows, forgotten = len(before.store.find(TrainingRow)), before.store.customers.forgotten()
-        moved = reconfigure(before, state={"url": new_url("postgresql")})
+        moved = reconfigure(before, state={"url": new_url(target)})
         with before.store.runs.lock("retrain"), pytest.raises(LockHeld):
             moved.store  # noqa: B018
         assert len(moved.store.find(TrainingRow)) == rows > 0
@@ -105,12 +107,12 @@ def test_a_run_that_ends_between_its_two_commits_is_found_to_have_published(
 
 
 def test_errors_of_the_state_database_name_its_settings_and_hide_its_password(new_url, tmp_path):
-    url = sa.make_url(new_url("postgresql")).set(database="missing", password="very-secret")
-    project = write_project(tmp_path, new_url("sqlite"), state={"url": url.render_as_string(False)})
+    url = sa.make_url(new_url("postgresql")).set(password="very-secret")
+    project = write_project(tmp_path, new_url("postgresql"), state={"url": url.render_as_string(False)})
     with pytest.raises(sa.exc.DBAPIError) as failure:
         project.warehouse.state.rows(sa.select(1))
     assert "State database error" in str(explain(failure.value))
-    assert "Check state.url" in str(explain(failure.value))
+    assert "password in state.url" in str(explain(failure.value))
     assert "very-secret" not in project._settings_json()
     with without_transactions(), pytest.raises(UsageError, match=r"state\.url needs transactions"):
         Project.open(tmp_path).warehouse  # noqa: B018

@@ -1,4 +1,4 @@
-# Each target sets up what it needs. The machine must have Python 3.11 to 3.13, make, and Java 17 or later.
+# Each target sets up what it needs. The machine must have Python 3.11 to 3.13, make and OpenMP.
 PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
@@ -9,16 +9,16 @@ PYTEST := $(BIN)/pytest --numprocesses=2 --dist=loadfile --no-loadscope-reorder
 
 install: .venv/.installed
 
-demo: java install
+demo: java
 	$(BIN)/churn demo
 
-test: java install
+test: java
 	$(PYTEST)
 
-test-slow: java install
+test-slow: java
 	$(PYTEST) -m "slow and not exhaustive"
 
-test-exhaustive: java install
+test-exhaustive: java
 	$(PYTEST) -m exhaustive
 
 lint: install
@@ -33,9 +33,8 @@ lock: $(UV)
 	$(LOCK) pyproject.toml --group dev --output-file requirements-dev.lock
 	$(LOCK) pyproject.toml --constraint requirements-dev.lock --output-file requirements.lock
 
-java:
-	@"$${JAVA_HOME:+$$JAVA_HOME/bin/}java" -version >/dev/null 2>&1 || \
-		{ echo "Spark needs Java 17 or later: apt install default-jre-headless, or brew install --cask temurin@21"; exit 2; }
+java: install
+	@deploy/get-java.sh .venv
 
 $(UV):
 	$(PYTHON) -m venv .tools

@@ -18,6 +18,13 @@ ENGINES = (
 )
 
 
+def pytest_configure():
+    from churn_jobs.spark.session import OWN_JAVA
+
+    if OWN_JAVA.exists():  # for the tests that start Spark's own servers
+        os.environ["JAVA_HOME"] = str(OWN_JAVA)
+
+
 @pytest.fixture(scope="session")
 def real_data():
     if not os.environ.get("CHURN_TEST_DATA"):

@@ -27,6 +27,7 @@ NO_JAVA = (
     "Spark needs Java 17 or later. Install it (Debian, Ubuntu: `apt install default-jre-headless`; "
     "macOS: `brew install --cask temurin@21`), or point JAVA_HOME at it."
 )
+OWN_JAVA = Path(sys.prefix) / "java"  # from deploy/get-java.sh, where the machine had none
 # A task has one core. Libraries that each start a thread per core would compete for the cores.
 ONE_THREAD = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 DRIVER_BYTES, WORKER_BYTES = 3 * 2**30, 3 * 2**28  # the first with the JVM
@@ -34,6 +35,8 @@ SQL_CONF = {"spark.sql.session.timeZone": "UTC", "spark.sql.caseSensitive": "tru
 
 
 def require_java() -> None:
+    if OWN_JAVA.exists():
+        os.environ["JAVA_HOME"] = str(OWN_JAVA)
     home = os.environ.get("JAVA_HOME")
     if not shutil.which("java", path=str(Path(home) / "bin") if home else None):
         raise UsageError(NO_JAVA)

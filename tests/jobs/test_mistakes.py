@@ -119,7 +119,8 @@ def test_any_setting_can_come_from_the_environment(tmp_path):
     assert settings.retention.customer_value == 120 and settings.spark.conf == {"spark.executor.cores": "2"}
 
 
-def test_bad_sql_a_wrong_column_and_no_java(project, tmp_path):
+def test_bad_sql_a_wrong_column_and_no_java(project, tmp_path, monkeypatch):
+    monkeypatch.setattr("churn_jobs.spark.session.OWN_JAVA", tmp_path / "java")
     assert "Spark needs Java 17" in failure(project.folder, "score", env={"JAVA_HOME": str(tmp_path)})
     reconfigure(project, data={"label": "chruned"})
     assert "no column 'chruned'. Correct data.label" in failure(project.folder, "retrain")

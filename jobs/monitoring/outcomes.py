@@ -24,9 +24,10 @@ LATE_ROW_DAYS = 90  # how long after its horizon a night's outcomes are correcte
 _OUTCOMES = "SELECT customer_id, bool_or(churned) AS churned FROM labels WHERE day IS NOT DISTINCT FROM $day GROUP BY 1"
 
 
-def measure_outcomes(project: Project, tonight: dt.date, folder: Path) -> None:
+def measure_outcomes(project: Project, tonight: dt.date, folder: Path, *, look_ahead: bool = False) -> None:
+    """With `look_ahead`, the data may reach further than any published night's did, as it does after a backfill."""
     store, reach = project.store, project.queries.label_reach(tonight)
-    models, data_ends = _matured(project, tonight, reach)
+    models, data_ends = _matured(project, tonight, reach, look_ahead)
     if not models:
         return
     horizons = {night: model.horizon_days or 0 for night, model in models.items()}
@@ -68,7 +69,7 @@ def _has_new_rows(night: Night, horizon: int, reach: LabelReach | None) -> bool:
 
 
 def _matured(
-    project: Project, tonight: dt.date, reach: LabelReach | None
+    project: Project, tonight: dt.date, reach: LabelReach | None, look_ahead: bool
 ) -> tuple[dict[Night, Model], dt.date]:
     """Nights whose whole horizon lies within the data loaded so far, and the day on which that data ends."""
     nights = [night for night in project.store.nights.all() if night.score_date <= tonight]
@@ -84,6 +85,8 @@ def _matured(
     if not any(is_mature(night.snapshot_date, horizon, tonight) for night, horizon in horizons.items()):
         return {}, tonight
     newest_row = waiting[-1].data_date or project.today()
+    if look_ahead and project.settings.data.date and not reach:
+        newest_row = max([newest_row, *_newest_days(project.queries, project.store.id_type, tonight)])
     data_ends = reach.last if reach else end_of_data(project.queries, tonight, newest_row)
     # An undated label says who has left by now, which fits a night only as its horizon ends.
     is_undated = not (project.settings.data.date or project.queries.has("outcomes"))
@@ -93,6 +96,14 @@ def _matured(
         if is_mature(night.snapshot_date, horizon, data_ends)
         and not (is_undated and (project.today() - night.snapshot_date).days > horizon + LATE_LABEL_DAYS)
     }, data_ends
+
+
+def _newest_days(queries: Queries, id_type: IdType, today: dt.date) -> Iterator[dt.date]:
+    """Of each batch of the training rows. As in a retrain, the last of them is where the data ends."""
+    reader = LabelReader(queries.settings.data, id_type, queries["training"].name, dated=True)
+    for batch in queries.stream("training", as_of=today):
+        if day := pc.max(reader.read(batch).day).as_py():
+            yield day
 
 
 def _labels(

@@ -4,6 +4,7 @@ import datetime as dt
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from ..alerts import alerting, notify
@@ -73,7 +74,7 @@ def score(
         Spark(project.settings.spark, folder) as spark,
     ):
         store, sql = project.store, project.queries["snapshot"].text
-        record, model = store.registry.find(model_version), None
+        record, model, night = store.registry.find(model_version), None, None
         if backfill and not project.queries.looks_back:
             raise UsageError(
                 "A backfill needs sql/snapshot.sql to use :score_date. "
@@ -91,6 +92,10 @@ def score(
             if not observer:
                 _monitor(project, run, date, folder, backfill=backfill)
             yield night
+        if backfill and night and not observer:
+            # Each date was measured as of its own day, but the outcomes of the last ones may be loaded too.
+            measure = partial(measure_outcomes, project, project.today(), folder, look_ahead=True)
+            _after_publishing(project, run, night.date, {"measuring outcomes": measure})
 
 
 def _score_night(
@@ -158,7 +163,6 @@ def _score_night(
 
 
 def _monitor(project: Project, run: OpenRun, date: dt.date, folder: Path, *, backfill: bool) -> None:
-    """The night is published. A failure from here on is reported, but does not undo that."""
     store, settings, today = project.store, project.settings, project.today()
 
     def announce_new_drift() -> None:
@@ -182,6 +186,13 @@ def _monitor(project: Project, run: OpenRun, date: dt.date, folder: Path, *, bac
         "measuring outcomes": measure,
         "pruning history": lambda: store.nights.prune(settings.history, today, flags_needed_days=needed_days),
     }
+    _after_publishing(project, run, date, steps)
+
+
+def _after_publishing(
+    project: Project, run: OpenRun, date: dt.date, steps: dict[str, Callable[[], None]]
+) -> None:
+    """The night is published. A failure from here on is reported, but does not undo that."""
     with stage("Monitoring"):
         for name, step in steps.items():
             try:
@@ -190,4 +201,4 @@ def _monitor(project: Project, run: OpenRun, date: dt.date, folder: Path, *, bac
                 message = f"{date} is published, but {name} failed. {explain(error)}"
                 log.warning("%s", message)
                 run.note_error(message)
-                notify(settings, "failure", message)
+                notify(project.settings, "failure", message)

@@ -191,7 +191,7 @@ def test_dated_models_are_compared_after_the_champions_cutoff_and_judged_on_unse
     performance = read(project, "SELECT * FROM churn_performance ORDER BY score_date").query(
         "model == 'blend'"
     )
-    assert [str(day) for day in performance.score_date] == ["2025-06-30", "2025-07-30"]
+    assert [str(day) for day in performance.score_date] == ["2025-06-30", "2025-07-30", "2025-08-29"]
     assert performance.auc.between(0.75, 0.92).all()
     assert performance.churn_rate.iloc[0] == pytest.approx(
         history.query("day == '2025-06-30'").churned.mean()

@@ -86,6 +86,7 @@ def test_outcomes_are_corrected_when_rows_arrive_late(folder):
 
     churn(folder, "score", "--from", DAY, "--to", DAY)  # a backfill, so that nobody counts as contacted
     truth = sum(row["churned"] for row in query_rows(folder, "outcomes", DAY))
+    assert found(folder, Performance, score_date=DAY)[0].churners == truth  # its outcomes were loaded already
     load_text(folder, purchases_csv([row for row in ROWS if row[1] < 0 or row[0] % 8]))
     for check in ("score_level", "score_jumps", "score_correlation"):
         churn(folder, "checks", "accept", check, "--reason", "a month has passed")

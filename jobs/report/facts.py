@@ -16,7 +16,6 @@ from ..sources.meaning import churn_meaning
 from ..store.records import (
     Check,
     Drift,
-    DriverTotal,
     Effect,
     Model,
     Night,
@@ -27,9 +26,10 @@ from ..store.records import (
 )
 from ..store.summaries import SMALLEST_GROUP, Bin
 from ..warehouse.types import now
+from .reasons import CommonReason, common_reasons
 
 TIERS = ("low", "medium", "high", "critical")
-TREND_DAYS, DRIVERS, SEGMENT_VALUES, RUNS, FIRST_ON_THE_LIST = 400, 6, 6, 8, 5
+TREND_DAYS, SEGMENT_VALUES, RUNS, FIRST_ON_THE_LIST = 400, 6, 8, 5
 
 
 class Group(NamedTuple):
@@ -58,8 +58,7 @@ class Facts:
     first_on_the_list: list[dict[str, Any]]
     tiers: list[TierTotal]
     histogram: list[Bin]
-    drivers: list[DriverTotal]
-    common_values: dict[str, tuple[str, int]]
+    reasons: list[CommonReason]
     profit_curve: list[tuple[float, float]]
     estimates_value: bool
     effects: list[Effect]
@@ -81,9 +80,7 @@ def read_facts(project: Project) -> Facts:
     settings, state = json.loads(run.settings) if run and run.settings else {}, health(project)
     cost = settings.get("retention", {}).get("offer_cost")
     tiers = [tier for tier in find(TierTotal) if tier.score_date >= since]
-    drivers = find(DriverTotal, order_by="-customers feature", score_date=day)
     retention, card = project.settings.retention, model.read_card()
-    hidden = set(map(str.casefold, (*retention.hidden_reasons, *project.settings.passed_through)))
     list_dates = store.contacts.list_dates(night, retention.period_start(day))
     first = store.contacts.to_contact(night, retention.period_start(day), FIRST_ON_THE_LIST)
     return Facts(
@@ -101,8 +98,7 @@ def read_facts(project: Project) -> Facts:
         first_on_the_list=first.drop_columns("customer_id").to_pylist(),
         tiers=sorted(find(TierTotal, score_date=day), key=lambda tier: -TIERS.index(tier.risk_tier)),
         histogram=store.summaries.risk_histogram(day),
-        drivers=[row for row in drivers if row.feature.casefold() not in hidden][:DRIVERS],
-        common_values=store.summaries.common_values(day),
+        reasons=common_reasons(store.summaries.sentences(day)),
         estimates_value=project.settings.estimates_value,
         profit_curve=[] if cost is None else store.summaries.profit_curve(day, cost),
         effects=find(Effect, order_by="-last_date", limit=3),

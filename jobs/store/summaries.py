@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from .database import Database
-from .records import Reason, Score
+from .records import Flag, Score
 
 RISK_BINS, PROFIT_BINS = 200, 400
 SMALLEST_GROUP = 10  # a value that fewer customers share could point to one of them
@@ -37,18 +37,14 @@ class Summaries:
             for number, tier, gone, count in counts
         ]
 
-    def common_values(self, day: dt.date) -> dict[str, tuple[str, int]]:
-        """For each column that was a reason, its most frequent value there, and how many customers had it."""
-        reasons, count = self.database.columns(Reason), sa.func.count()
-        frequent = (
-            sa.select(reasons.feature, reasons.feature_value, count)
-            .where(reasons.score_date == day, reasons.feature_value.is_not(None))
-            .group_by(reasons.feature, reasons.feature_value)
-            .having(count >= SMALLEST_GROUP)
-            .order_by(count.desc(), reasons.feature_value)
-            .limit(500)
+    def sentences(self, day: dt.date) -> list[tuple[list[str | None], int]]:
+        """Each combination of why_1 to why_3, and how many flagged or control customers have it."""
+        flags = self.database.columns(Flag)
+        whys = flags.why_1, flags.why_2, flags.why_3
+        listed = sa.select(*whys, sa.func.count()).where(
+            flags.score_date == day, flags.status.in_(["flagged", "control"])
         )
-        return {feature: (value, n) for feature, value, n in reversed(self.database.warehouse.rows(frequent))}
+        return [(texts, count) for *texts, count in self.database.warehouse.rows(listed.group_by(*whys))]
 
     def profit_curve(self, day: dt.date, cost: float) -> list[tuple[float, float]]:
         """(contacts, expected profit), most profitable first, over all who may be contacted."""

@@ -74,20 +74,9 @@ def _full(text):
     rows["runs"].append(
         {"run_id": "r2", "job": "score", "status": "failed", "started_at": NOON, "error": text}
     )
-    reason = {"score_date": DAY, "reason_rank": 1, "feature": text, "feature_value": text}
     rates = {"flagged_churn_rate": 0.2, "control_churn_rate": 0.3, "effect": 0.1}
     interval = {"effect_low": 0.02, "effect_high": 0.18, "first_date": EARLIER, "last_date": EARLIER}
     return rows | {
-        "reasons": [reason | {"customer_id": f"PRIVATE-critical-{n}"} for n in range(10)]
-        + [
-            reason
-            | {
-                "customer_id": "PRIVATE-critical-0",
-                "reason_rank": 2,
-                "feature": "town",
-                "feature_value": "PRIVATE",
-            }
-        ],
         "retention_flags": [
             {
                 "score_date": DAY,
@@ -95,16 +84,14 @@ def _full(text):
                 "status": status,
                 "priority": n,
                 "why_1": why,
+                "why_2": text if status == "control" else None,
             }
             for n, status, why in (
                 (0, "control", "PRIVATE"),
                 (1, "flagged", "Last bought 9 days ago"),
                 (2, "flagged", text),
+                *((n, "control", None) for n in range(3, 11)),
             )
-        ],
-        "driver_totals": [
-            {"score_date": DAY, "feature": text, "customers": 10},
-            {"score_date": DAY, "feature": "town", "customers": 1},
         ],
         "segments": [
             {

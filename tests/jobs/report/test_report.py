@@ -6,6 +6,7 @@ from churn_jobs.report import write_report
 from churn_jobs.report.facts import read_facts
 from churn_jobs.report.formats import compact
 from churn_jobs.report.plot import Axis
+from churn_jobs.report.reasons import common_reasons
 from tests.support.commands import churn
 from tests.support.projects import execute
 
@@ -38,7 +39,7 @@ def test_every_engine_gives_the_figures_worked_by_hand(filled, any_url):
         "To contact 10",
         "1 Last bought 9 days ago 90% €100 2 Contract",
         "Contract 99 customers, 20% risk €1.98k",
-        "Home town 10%",
+        "do not prove a cause. Contract 100%",
         "keeps 40% of those who would churn, as it did before",
         "Best one-column rule 0.760",
         "1.50 points , with a 95% interval from 1.00 to 2.00",
@@ -79,8 +80,25 @@ def test_a_weeks_budget_counts_the_whole_week(filled):
 
 def test_no_customer_and_no_rare_value_is_named(filled):
     html = write_report(filled("Contract")).read_text("utf-8")
-    assert "mostly Contract" in html
+    assert "The most common reasons" in html
     assert "PRIVATE" not in html
+
+
+def test_sentences_that_differ_only_in_numbers_are_one_reason():
+    assert common_reasons(
+        [
+            (["1 ticket in 90 days (typical: 0)", "Plan: Basic", None], 9),
+            (["2 tickets in 30 days", "3 tickets in 90 days (typical: 0)", "Plan: Basic"], 4),
+            (["Last bought 1,021 days ago, usually every 8", "Plan: Gold", None], 5),
+            (["Last bought 30 days ago", None, None], 2),
+            (["Last bought 1 day ago", None, None], 4),
+            ([None, None, None], 50),
+        ]
+    ) == [
+        ("1 ticket in 90 days (typical: 0)", 13, True),
+        ("Plan: Basic", 13, False),
+        ("Last bought 30 days ago", 11, True),
+    ]
 
 
 def test_sections_without_data_say_what_they_wait_for(filled):
@@ -126,7 +144,7 @@ def test_in_a_browser_it_fits_fetches_nothing_and_keeps_text_as_text(filled, bro
         assert events == [address]
         assert page.locator("script, img, a").count() == 0
         assert text in page.title()
-        for place in ("header", "#list", "#rule", "#qini", "#drivers", "#segments", "#drift", "#runs"):
+        for place in ("header", "#list", "#rule", "#qini", "#reasons", "#segments", "#drift", "#runs"):
             assert text[:55].lower() in page.inner_text(place).lower()
         assert page.evaluate("document.documentElement.scrollWidth") == width
         for section in ("risk", "trend", "profit", "gains", "calibration", "qini"):

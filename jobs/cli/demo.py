@@ -16,8 +16,7 @@ from ..retrain import retrain
 from ..score import ScoredNight, score
 from ..settings import DEFAULT_URL
 from ..setup.address import URL_VARIABLE
-from ..store.records import Effect
-from .summaries import show_list, show_retrained
+from .summaries import show_effect, show_list, show_retrained
 
 FIRST_CAMPAIGN_WEEKS_AGO, SECOND_CAMPAIGN_WEEKS_AGO = 14, 5
 
@@ -56,12 +55,7 @@ def _score_weeks(playback: Playback, last: dt.date) -> ScoredNight:
     with only_warnings():  # six timings a week would bury the results
         for night in score(playback.project, playback.live_nights(last)):
             say(_describe(night))
-    if effect := playback.project.store.first(Effect, order_by="-last_date"):
-        say(
-            f"Of those flagged, {effect.flagged_churn_rate:.1%} cancelled within four weeks; of the controls, "
-            f"{effect.control_churn_rate:.1%} (95% interval of the difference: "
-            f"{100 * effect.effect_low:.1f} to {100 * effect.effect_high:.1f} points)."
-        )
+    show_effect(playback.project)
     return night
 
 

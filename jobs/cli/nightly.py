@@ -49,6 +49,8 @@ def score(
     ):
         summaries.show_night(night)
         published += 1
+    if published:
+        summaries.show_effect(project)
     if published < len(dates):
         say(f"{len(dates) - published:,} of {len(dates):,} dates were already published, and are unchanged.")
     elif sys.stdout.isatty():  # reasons are customers' values, which must stay out of logs

@@ -1,4 +1,4 @@
-"""Commands that start a project: load, init, add, sql and demo."""
+"""Commands that start a project: load, init, add, sql, demo and simulate."""
 
 import datetime as dt
 from pathlib import Path
@@ -33,6 +33,9 @@ _skip_option = click.option(
 @click.option("--table", required=True, metavar="NAME", help="The table to make, or SCHEMA.NAME.")
 @_url_option
 @click.option("--replace", is_flag=True, help="Replace the table if it exists.")
+@click.option(
+    "--make-id", metavar="COL", help="For a file with no id: add this column, with one for each row."
+)
 @click.option("--encoding", metavar="NAME", help="Such as cp1252 or utf-16. Default: UTF-8.")
 @click.option("--delimiter", metavar="CHAR", help="A character, tab, space or aligned. Default: detected.")
 @click.option(
@@ -45,18 +48,28 @@ _skip_option = click.option(
 )
 @click.option("--data-row", type=click.IntRange(1), metavar="N", help="The line on which the data starts.")
 @click.option("--footer-rows", type=click.IntRange(0), metavar="N", help="Rows to leave out at the end.")
-def load_command(file: Path, table: str, url: str | None, replace: bool, **options: Any) -> None:
+def load_command(
+    file: Path, table: str, url: str | None, replace: bool, make_id: str | None, **options: Any
+) -> None:
     """Put a CSV, Parquet or Excel file into the warehouse."""
     from ..setup.files.source import ReadOptions
     from ..setup.load import load
 
-    loaded = load(project_folder(), file, table, url=url, replace=replace, options=ReadOptions(**options))
+    loaded = load(
+        project_folder(),
+        file,
+        table,
+        url=url,
+        replace=replace,
+        make_id=make_id,
+        options=ReadOptions(**options),
+    )
     say("\n".join(loaded.summary()))
 
 
 @click.command("init", cls=Command)
 @click.option("--table", required=True, metavar="NAME", help="A table or view, SCHEMA.NAME, or a SELECT.")
-@click.option("--id", required=True, metavar="COL", help="The customer's id.")
+@click.option("--id", metavar="COL", help="The customer's id. Required: `churn load --make-id` can add one.")
 @click.option("--label", metavar="COL", help="Whether the customer churned.")
 @click.option("--positive", metavar="VALUE", help="The label's value for churn. Default: 1 or true.")
 @click.option("--date", metavar="COL", help="The snapshot's date, if a customer has a row for each.")
@@ -96,6 +109,11 @@ def init_command(url: str | None, schema: str | None, name: str | None, force: b
     Events:                --event-time COL [--amount COL]
     Subscriptions:         --start COL --end COL [--amount COL] [--column COL]...
     """
+    if request["id"] is None:
+        raise click.UsageError(
+            "Give --id, the column that tells customers apart. "
+            "If a file has none, load it with `churn load FILE --table NAME --make-id COL`."
+        )
     from ..setup.init import init
     from ..setup.plan import Request
 
@@ -169,4 +187,29 @@ def demo_command(folder: Path, customers: int, url: str | None) -> None:
     run_demo((project_folder() / folder.expanduser()).resolve(), customers=customers, url=url)
 
 
-COMMANDS: list[click.Command] = [demo_command, load_command, init_command, add_command, sql_command]
+@click.command("simulate", cls=Command)
+@click.argument("folder", metavar="[DIR]", default="raw", type=click.Path(path_type=Path))
+@click.option("--date", type=Day(), help="The day that the data reaches. Default: today.")
+@click.option(
+    "--call",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="That day's list, from `churn export`. Its customers are called, and five more weeks pass.",
+)
+def simulate_command(folder: Path, date: dt.date | None, call: Path | None) -> None:
+    """Write simulated raw tables as CSV files, in DIR (default: raw)."""
+    from ..demo.files import write_files
+
+    day = date or dt.datetime.now(dt.UTC).date()
+    if not 2000 <= day.year < 2100:
+        raise click.UsageError("--date must be from 2000 to 2099.")
+    say("\n".join(write_files(project_folder() / folder.expanduser(), day, call)))
+
+
+COMMANDS: list[click.Command] = [
+    demo_command,
+    simulate_command,
+    load_command,
+    init_command,
+    add_command,
+    sql_command,
+]

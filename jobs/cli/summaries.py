@@ -52,6 +52,20 @@ def show_night(night: "ScoredNight") -> None:
         )
 
 
+def show_effect(project: "Project") -> None:
+    from ..store.records import Effect
+
+    if effect := project.store.first(Effect, order_by="-last_date"):
+        middle, low, high = (
+            f"{100 * one:z.1f}" for one in (effect.effect, effect.effect_low, effect.effect_high)
+        )
+        say(
+            f"The campaign up to {effect.last_date}: {effect.flagged_churn_rate:.1%} of {effect.flagged:,} "
+            f"flagged customers churned, and {effect.control_churn_rate:.1%} of {effect.control:,} controls. "
+            f"Its effect is {middle} points less churn (95% interval: {low} to {high})."
+        )
+
+
 def show_list(project: "Project", count: int = 10) -> None:
     from ..store.records import Flag
 

@@ -23,11 +23,12 @@ def table_name(name: str) -> TableName:
     return TableName(None, f"demo_{name}")
 
 
-def refuse_foreign_folder(folder: Path) -> None:
-    settings = folder / SETTINGS_FILE
+def refuse_foreign_folder(folder: Path, file: str = SETTINGS_FILE, heading: str = HEADING) -> None:
+    """The folder is ours if its `file` starts with the `heading`."""
+    marked = folder / file
     if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
         return
-    if not (settings.is_file() and settings.read_bytes().startswith(HEADING.strip().encode())):
+    if not (marked.is_file() and marked.read_bytes().startswith(heading.strip().encode())):
         raise UsageError(f"{folder} holds files that the demo did not make. Name a new or empty folder.")
 
 

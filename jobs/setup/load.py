@@ -18,6 +18,7 @@ from ..warehouse.connection import Warehouse
 from ..warehouse.locks import LEASES_TABLE
 from ..warehouse.user_tables import TableName, refuse_taken, write_table
 from .address import warehouse_settings
+from .files.made_ids import with_made_ids
 from .files.names import MAX_NAME_BYTES
 from .files.reading import TypedFile
 from .files.source import Notes, ReadOptions
@@ -50,6 +51,7 @@ def load(
     *,
     url: str | None = None,
     replace: bool = False,
+    make_id: str | None = None,
     options: ReadOptions | None = None,
 ) -> Loaded:
     name = TableName.parse(table)
@@ -64,8 +66,11 @@ def load(
         with stage("Reading") as progress:
             file = TypedFile(path, options or ReadOptions(), Path(copy_folder), progress)
         with stage("Loading") as progress:
-            write_table(warehouse, name, file.schema, _counted(file, progress), replace=replace)
-        return Loaded(name, warehouse.label, file.rows, file.schema, file.notes)
+            schema, batches = file.schema, _counted(file, progress)
+            if make_id is not None:
+                schema, batches = with_made_ids(file, make_id, batches)
+            write_table(warehouse, name, schema, batches, replace=replace)
+        return Loaded(name, warehouse.label, file.rows, schema, file.notes)
 
 
 def _check_name(warehouse: Warehouse, name: TableName) -> None:

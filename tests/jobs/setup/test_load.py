@@ -32,6 +32,30 @@ def test_awkward_names_and_values_arrive_on_every_engine(load, any_url):
     assert dt.datetime.fromisoformat(str(moment)) == dt.datetime(2024, 1, 31, 10, 0, 0, 500_000)
 
 
+def test_made_ids_are_the_same_for_the_same_rows_and_shared_with_no_other_file(load, tmp_path, new_url):
+    url = new_url("sqlite")
+
+    def ids(content):
+        assert "these rows only" in load(content, "--url", url, "--replace", "--make-id", "row")
+        return [row["row"] for row in run(url, "SELECT * FROM t")]
+
+    first = ids("age,plan,since\n30,a,2024-01-31\n30,a,2024-01-31\n41,,\n")
+    assert [one.rpartition("-")[2] for one in first] == ["1", "2", "3"]
+    assert ids("age;plan;since\r\n30;a;31.01.2024\r\n30;a;31.01.2024\r\n41;;\r\n") == first
+    for other in ("41,,\n30,a,2024-01-31\n30,a,2024-01-31\n", "30,a,2024-01-31\n30,a,2024-01-31\n42,,\n"):
+        assert not set(ids(f"age,plan,since\n{other}")) & set(first)
+
+
+def test_a_file_with_no_id_is_told_how_to_get_one(load, tmp_path):
+    content = "age,left\n30,1\n41,0\n"
+    load(content)
+    assert "--make-id" in churn(tmp_path, "init", "--table", "t", "--label", "left", status=2)
+    assert "has a column 'AGE' already" in load(content, "--replace", "--make-id", "AGE", status=2)
+    assert "plain name" in load(content, "--replace", "--make-id", "", status=2)
+    load(content, "--replace", "--make-id", "row")
+    assert "repeats" not in churn(tmp_path, "init", "--table", "t", "--id", "row", "--label", "left")
+
+
 def test_a_table_is_replaced_only_when_asked(load, any_url):
     load("a,b\n1,x\n", "--url", any_url)
     assert "--replace" in load("a,b\n2,y\n", "--url", any_url, status=2)

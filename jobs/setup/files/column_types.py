@@ -111,11 +111,11 @@ class ColumnTyper:
             count, _ = self.copy.find(position, blanks)
             self.notes.append(f"Column {name!r}: {count:,} of the values, such as {blanks[0]}, became NULL.")
         conversion = Conversion(kind, notation, stored)
-        if stored == pa.int64() and all(
-            end.as_py() in _SPREADSHEET_DAYS for end in pc.min_max(conversion(values)).values()
+        if kind == "number" and all(
+            int(end.as_py()) in _SPREADSHEET_DAYS for end in pc.min_max(conversion(values)).values()
         ):
             self.notes.append(
-                f"Column {name!r} was read as whole numbers. If they are a spreadsheet's dates, "
+                f"Column {name!r} was read as numbers. If they are a spreadsheet's dates, "
                 "format them as dates there and save it again."
             )
         return conversion

@@ -15,6 +15,8 @@ from .source import Notes, NumberedRow, RawFile, ReadOptions, refuse_many_column
 
 _HEAD_ROWS = 60
 _BATCH_CHARACTERS = 20_000_000
+# As a workbook's error cells, also once it is saved as CSV.
+_NO_VALUE = pa.array(["", "#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"])
 _TOTAL = re.compile(r"((grand|sub) ?)?(totals?|totale|sum|summe|gesamt)\s*:?", re.IGNORECASE)
 
 
@@ -88,5 +90,5 @@ def _at_header_width(line: int, row: list[str], names: list[str]) -> list[str]:
 
 def _columns(cells: list[str], width: int) -> list[pa.Array]:
     text = pc.utf8_trim(pa.array(cells, pa.string()), " \t\r\n\0\u00a0")
-    text = pc.if_else(pc.equal(text, ""), None, text)
+    text = pc.if_else(pc.is_in(text, _NO_VALUE), None, text)
     return [text.take(np.arange(position, len(cells), width)) for position in range(width)]

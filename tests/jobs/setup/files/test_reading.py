@@ -176,10 +176,15 @@ def test_a_late_value_decides_the_type_of_the_whole_column(read):
         (["1", "n/a", "n/a"], "2 of the values, such as n/a, became NULL"),
         (["1/31/24", "2/1/24"], "four-digit years"),
         (["45293", "45376"], "a spreadsheet's dates"),
+        (["45293.25", "45376.5"], "a spreadsheet's dates"),
     ],
 )
 def test_the_summary_says_what_may_surprise(column, written, note):
     assert note in column(*written)[1]
+
+
+def test_a_spreadsheets_errors_do_not_make_numbers_text(column):
+    assert column("9.5", "#DIV/0!", "15", "#REF!")[0] == [9.5, None, 15, None]
 
 
 def test_every_column_gets_a_name_of_its_own(read):

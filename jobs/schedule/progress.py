@@ -7,7 +7,7 @@ from ..store.records import Check, Run
 from ..store.schema import NoTables
 from .calendar import score_crontab
 
-_LATE_SNAPSHOT_CHECKS = ("fresh", "fresh_rows", "not_empty", "row_count")
+_LATE_SNAPSHOT_CHECKS = ("fresh", "fresh_rows", "not_empty", "row_count", "source_fresh", "source_volume")
 
 
 def settled_dates(project: Project) -> set[dt.date]:
@@ -26,7 +26,9 @@ def snapshot_was_late(project: Project, day: dt.date) -> bool:
     """Whether the last refusal of this date looks like a load that has not finished."""
     run = project.store.runs.latest("score", score_date=day, status="failed")
     checks = project.store.find(Check, run_id=run.run_id, success=False) if run else []
-    return any(check.stops_the_run and check.check_name in _LATE_SNAPSHOT_CHECKS for check in checks)
+    return any(
+        check.check_name.partition(":")[0] in _LATE_SNAPSHOT_CHECKS for check in checks if check.stops_the_run
+    )
 
 
 def retrained_since(project: Project, moment: dt.datetime) -> bool:

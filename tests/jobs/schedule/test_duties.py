@@ -122,7 +122,9 @@ def test_a_usage_error_is_not_retried(site):
     assert len(site.calls) == len(site.alerts) == 1
 
 
-@pytest.mark.parametrize(("check_name", "attempts"), [("fresh", 3), ("row_count", 3), ("columns", 1)])
+@pytest.mark.parametrize(
+    ("check_name", "attempts"), [("fresh", 3), ("source_fresh:tickets", 3), ("columns", 1)]
+)
 def test_refused_data_is_retried_only_if_the_snapshot_is_late(site, core_url, check_name, attempts):
     site = site(3, 3, 0, url=core_url if core_url.startswith("postgres") else "sqlite:///w.db")
     site.add_refusal("not_empty")

@@ -4,6 +4,8 @@ import copy
 import datetime as dt
 import os
 import shlex
+import shutil
+import sys
 from pathlib import Path
 
 from ..console import only_warnings, say, stage
@@ -78,5 +80,7 @@ def _show_next_steps(project: Project, report: Path) -> None:
     say(f"The report:    {report}")
     say(f"The scores:    the view churn_current in {project.warehouse.label}")
     say(f"Then try:      cd {shlex.quote(str(project.folder))}, and churn export, churn sql or churn status")
+    if not shutil.which("churn"):  # as after `make demo`
+        say(f"To find churn: source {shlex.quote(str(Path(sys.executable).with_name('activate')))}")
     if os.getenv(URL_VARIABLE):
         say(f"The demo ignored {URL_VARIABLE}, but other commands follow it. Unset it to stay in the demo.")

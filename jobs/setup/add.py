@@ -108,7 +108,7 @@ def _source(project: Project, request: SourceRequest, name: str | None) -> tuple
         *survey.notes,
         *declared.notes,
         *_cautions(extended, source),
-        "Next: `churn retrain`. Until its model is promoted, the champion keeps its own features.",
+        "Next: `churn retrain`. Only a new model uses these features.",
     ]
     return name, source, notes
 

@@ -32,14 +32,14 @@ class LockHeld(ChurnError):
 
 _secrets: set[str] = set()
 _FROM_STATE = "It came from the state database."
-_QUOTED_OR_NUMBER = re.compile(r"""(?<!\w)(["'].*|\d[\d.,-]{2,})""")
+_QUOTED_OR_NUMBER = re.compile(r"""(?<!\w)(["'].*|\d[\d.,-]{2,}|(?<=value: ).*)""")
 _SECRET_NAME = re.compile(r"pass|pwd|secret|token|key|credential|auth|odbc", re.IGNORECASE)
 _PASSWORD_IN_URL = re.compile(r"(://[^:/@\s]*:)\S+@")
 # Drivers' error classes differ, so these match the message. The first match wins.
 _DATABASE_CAUSES: tuple[tuple[str, type[ChurnError], str], ...] = (
     (
         r"authentication failed|no password supplied|access denied for user|pg_hba|role .* does not exist"
-        r"|incorrect username or password|^error 401",
+        r"|incorrect username or password|^error 401|invalid access token",
         UsageError,
         "Check the user and password in warehouse.url.",
     ),
@@ -50,7 +50,8 @@ _DATABASE_CAUSES: tuple[tuple[str, type[ChurnError], str], ...] = (
         "Check warehouse.url and warehouse.connect_args.",
     ),
     (
-        r"permission.denied|command denied|must be owner|read-?only|insufficient privileges",
+        r"permission.denied|command denied|must be owner|read-?only|insufficient.p(rivileges|ermissions)"
+        r"|^access denied: ",
         UsageError,
         "Grant this user the right, or use another (deploy/roles.sql lists what the job needs).",
     ),
@@ -69,7 +70,8 @@ _DATABASE_CAUSES: tuple[tuple[str, type[ChurnError], str], ...] = (
     ),
     (
         r"syntax|no such|does ?n[o']t exist|unknown column|ambiguous|incomplete input|unrecognized token"
-        r"|binder error|catalog error|parser error|compilation error|^(column|function)_not_found|^type_mismatch",
+        r"|binder error|catalog error|parser error|compilation error|^(column|function)_not_found|^type_mismatch"
+        r"|^(unrecognized name|not found: |no matching signature)|^\[(unresolved_|\w+_not_found|datatype_mismatch)",
         UsageError,
         "Correct the SQL.",
     ),
@@ -160,8 +162,17 @@ def blame_state(error: BaseException) -> None:
 def explain_database_error(error: BaseException, doing: str = "") -> ChurnError | None:
     """None if `error` did not come from a database driver."""
     cause: Any = getattr(error, "orig", None) or error  # SQLAlchemy wraps the driver's error
+    if cause.args and isinstance(cause.args[0], Exception) and "google." in type(cause).__module__:
+        cause = cause.args[0]  # and BigQuery's driver wraps its client's
     kinds = {kind.__name__ for kind in (*type(error).__mro__, *type(cause).__mro__)}
-    if not kinds & {"DBAPIError", "DatabaseError", "InterfaceError", "TrinoQueryError", "HttpError"}:
+    if not kinds & {
+        "DBAPIError",
+        "DatabaseError",
+        "InterfaceError",
+        "TrinoQueryError",
+        "HttpError",
+        "GoogleAPICallError",
+    }:
         return None
     message = first_line(cause)
     if list(map(type, cause.args)) == [int, str]:  # PyMySQL's code and text
@@ -170,6 +181,10 @@ def explain_database_error(error: BaseException, doing: str = "") -> ChurnError 
         message = " ".join(str(cause).strip().splitlines()[:2])
     if "TrinoQueryError" in kinds:
         message = f"{cause.error_name}: {first_line(cause.message)}"
+    if "GoogleAPICallError" in kinds:  # without the request's address and the job's id
+        message = re.sub(r"^\d+ (\w+ http\S+ )?|; reason: .*", "", message)
+    if "SQLSTATE: 22" in message:  # Databricks has one class for every error
+        kinds.add("DataError")
     message = message.rstrip(".")
     lead = f"The warehouse refused {doing}" if doing else "Warehouse error"
     section = "warehouse."
@@ -179,5 +194,5 @@ def explain_database_error(error: BaseException, doing: str = "") -> ChurnError 
         for pattern, kind, remedy in _DATABASE_CAUSES:
             if re.search(pattern, message, re.IGNORECASE):
                 return kind(f"{lead}: {message}. {remedy.replace('warehouse.', section)}")
-    is_query_at_fault = doing and kinds & {"ProgrammingError", "DataError", "NotSupportedError"}
+    is_query_at_fault = doing and kinds & {"ProgrammingError", "DataError", "NotSupportedError", "BadRequest"}
     return (UsageError if is_query_at_fault else ChurnError)(f"{lead}: {without_values(message)}.")

@@ -3,7 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import servers
+from tests.support import servers, stand_ins
+from tests.support.bigquery import BigQuery
 from tests.support.mysql import MySQL
 from tests.support.trino import Trino
 
@@ -15,6 +16,7 @@ ENGINES = (
     "duckdb",
     pytest.param("mysql", marks=pytest.mark.exhaustive),
     pytest.param("trino", marks=pytest.mark.exhaustive),
+    pytest.param("bigquery", marks=pytest.mark.exhaustive),
 )
 
 
@@ -61,6 +63,27 @@ def trino():
 
 
 @pytest.fixture(scope="session")
+def bigquery():
+    server = BigQuery()
+    yield server
+    server.remove()
+
+
+@pytest.fixture(scope="session")
+def databricks(spark, tmp_path_factory):
+    stand_in = stand_ins.Databricks(spark, tmp_path_factory.mktemp("databricks"))
+    yield stand_in
+    stand_in.remove()
+
+
+@pytest.fixture(scope="session")
+def redshift(postgresql):
+    stand_in = stand_ins.Redshift(postgresql)
+    yield stand_in
+    stand_in.remove()
+
+
+@pytest.fixture(scope="session")
 def new_url(request, tmp_path_factory):
     """Gives the URL of a new, empty warehouse on the named engine."""
 
@@ -72,7 +95,7 @@ def new_url(request, tmp_path_factory):
     return make
 
 
-@pytest.fixture(params=ENGINES)
+@pytest.fixture(params=os.environ.get("CHURN_TEST_ENGINES", "").split() or ENGINES)
 def any_url(request, new_url):
     return new_url(request.param)
 

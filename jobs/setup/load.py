@@ -64,7 +64,9 @@ def load(
         with warehouse.engine.connect() as connection:
             refuse_taken(connection, name, replace)  # now, and not after minutes of reading
         with stage("Reading") as progress:
-            file = TypedFile(path, options or ReadOptions(), Path(copy_folder), progress)
+            file = TypedFile(
+                path, options or ReadOptions(), Path(copy_folder), progress, warehouse.dialect.unfit_in_names
+            )
         with stage("Loading") as progress:
             schema, batches = file.schema, _counted(file, progress)
             if make_id is not None:

@@ -126,9 +126,7 @@ class Statement:
         return spell(self.dialect.from_day_number, day)
 
     def text(self, value: str) -> Expr:
-        from sqlglot import exp
-
-        return raw(exp.Literal.string(value).sql(self.dialect.sqlglot_name))
+        return raw(self.dialect.text_literal(value))
 
     def named(self, value: Expr, name: str) -> str:
         return f"{text_of(value)} AS {self.warehouse.quote(name)}"

@@ -55,7 +55,8 @@ def periods(rows: Rows) -> Step:
 def coverage(rows: Rows) -> Step:
     """Each subscription, with the day to which those so far reach, and the next start."""
     step = periods(rows)
-    order = {"partition_by": step["customer"], "order_by": step["start_day"]}
+    # Redshift has only frames of ROWS. The longest of a day comes first, so that the others see it.
+    order = {"partition_by": step["customer"], "order_by": [step["start_day"], step["end_day"].desc()]}
     return rows.sql.step(
         f"{rows.name}_coverage",
         "How far a customer's subscriptions so far reach, and when the next one starts.",
@@ -64,7 +65,7 @@ def coverage(rows: Rows) -> Step:
         customer=step["customer"],
         day_number=step["day_number"],
         end_day=step["end_day"],
-        covered_until=func.max(step["end_day"]).over(**order),  # type: ignore[arg-type]
+        covered_until=func.max(step["end_day"]).over(**order, rows=(None, 0)),  # type: ignore[arg-type]
         next_start=func.lead(step["start_day"]).over(**order),  # type: ignore[arg-type]
     )
 

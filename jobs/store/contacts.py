@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from .database import Database, Transaction
 from .records import CampaignMember, Effect, Flag, Night, ReplacedFlag, Score
-from .writers import Select
+from .writers import Condition, Select
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -44,51 +44,46 @@ class Contacts:
         """The present list in order, less those who may no longer be contacted."""
         flags, scores = self.database.tables[Flag], self.database.tables[Score]
         dates, later = self.list_dates(latest, since), flags.alias()
-        is_outdated = sa.exists().where(
+        is_outdated = (
             later.c.score_date.in_(dates),
-            later.c.customer_id == flags.c.customer_id,
             later.c.score_date > flags.c.score_date,
             later.c.status.in_(["flagged", "control", "backfires"]),
         )
         of_scores = "risk_tier churn_probability uplift customer_value expected_profit segments"
-        return self.database.arrow(
+        listed = (
             sa.select(*flags.c["priority", "customer_id", "why_1", "why_2", "why_3", "score_date"])
             .add_columns(*scores.c[*of_scores.split()])
             .join_from(flags, scores, scores.c.customer_id == flags.c.customer_id)
-            .where(flags.c.score_date.in_(dates), flags.c.status == "flagged", ~is_outdated)
+            .where(flags.c.score_date.in_(dates), flags.c.status == "flagged")
             .where(scores.c.score_date == latest.score_date, scores.c.contactable)
             .order_by(flags.c.priority, flags.c.score_date)
-            .limit(limit)
         )
+        return self.database.arrow(_not_in(listed, later, *is_outdated).limit(limit))
 
     def spent(self, first: dt.date, last: dt.date) -> Spent:
         """A list that was replaced or withdrawn counts too, since the team may have acted on it."""
         if first > last:
             return Spent()
-        flags, replaced, members = map(self.database.columns, (Flag, ReplacedFlag, CampaignMember))
-        in_control = sa.exists().where(members.customer_id == replaced.customer_id, members.arm == "control")
+        flags, members = self.database.columns(Flag), self.database.tables[CampaignMember]
+        replaced = _not_in(self._replaced(first, last), members, members.c.arm == "control")
         flagged = self._listed(self._live_dates(first, last), "flagged")
-        customers = sa.union(flagged, self._replaced(first, last).where(~in_control)).subquery()
+        customers = sa.union(flagged, replaced).subquery()
         ((contacts,),) = self.database.warehouse.rows(sa.select(sa.func.count()).select_from(customers))
         ((priority,),) = self.database.warehouse.rows(flagged.with_only_columns(sa.func.max(flags.priority)))
         return Spent(contacts, priority or 0)
 
     def flagged_without_control(self, first: dt.date, last: dt.date) -> "pa.Array":
-        replaced, members = self.database.columns(ReplacedFlag), self.database.columns(CampaignMember)
-        in_a_campaign = sa.exists().where(
-            members.customer_id == replaced.customer_id, members.entered_on <= replaced.flagged_on
-        )
+        members = self.database.tables[CampaignMember]
+        had_entered = members.c.entered_on <= self.database.columns(ReplacedFlag).flagged_on
+        replaced = _not_in(self._replaced(first, last), members, had_entered)
         listed = self._listed(self._live_dates(first, last, with_control=False), "flagged")
-        return self.database.arrow(
-            listed.distinct(), self._replaced(first, last).where(~in_a_campaign).distinct()
-        )[0]
+        return self.database.arrow(listed.distinct(), replaced.distinct())[0]
 
     def keep_list(self, transaction: Transaction, date: dt.date) -> None:
         """Before a live date's flags are deleted: the team may have acted on them."""
         flags, replaced = self.database.columns(Flag), self.database.tables[ReplacedFlag]
-        known = sa.exists().where(replaced.c.flagged_on == date, replaced.c.customer_id == flags.customer_id)
-        listed = self._listed([date]).add_columns(flags.score_date.label("flagged_on")).where(~known)
-        transaction.insert_from(ReplacedFlag, listed)
+        listed = self._listed([date]).add_columns(flags.score_date.label("flagged_on"))
+        transaction.insert_from(ReplacedFlag, _not_in(listed, replaced, replaced.c.flagged_on == date))
 
     def members(self, columns: str = MEMBER_COLUMNS, **equal: object) -> "pa.Table":
         return self.database.arrow(self.database.select(CampaignMember, columns, **equal))
@@ -132,3 +127,9 @@ class Contacts:
     def _replaced(self, first: dt.date, last: dt.date) -> Select:
         replaced = self.database.columns(ReplacedFlag)
         return sa.select(replaced.customer_id).where(replaced.flagged_on.between(first, last))
+
+
+def _not_in(select: Select, other: sa.FromClause, *conditions: Condition) -> Select:
+    """Less the customers who have such a row in `other`. BigQuery often refuses NOT EXISTS on a view."""
+    same = other.c.customer_id == select.selected_columns.customer_id
+    return select.outerjoin(other, sa.and_(same, *conditions)).where(other.c.customer_id.is_(None))

@@ -52,7 +52,8 @@ def _replace_view(database: Database, connection: sa.Connection) -> dict[str, st
     known: dict[str, str] = dict(
         connection.execute(database.select(SegmentColumn, "column_name segment")).all()
     )
-    segments = _with_new(known, sorted(connection.scalars(_latest_segments(database))), ours=columns)
+    latest = sorted(connection.scalars(_latest_segments(database)))
+    segments = _with_new(known, latest, columns, warehouse.dialect.unfit_in_names)
     for column, segment in segments.items():
         columns[column] = f"{warehouse.dialect.json_text('s.segments', segment)} AS {warehouse.quote(column)}"
 
@@ -78,13 +79,16 @@ def free_name(name: str, taken: Iterable[str], prefix: str) -> str:
     return next(free for free in map(attempt, count()) if free and free.casefold() not in used)
 
 
-def _with_new(known: dict[str, str], segments: list[str], ours: Iterable[str]) -> dict[str, str]:
+def _with_new(
+    known: dict[str, str], segments: list[str], ours: Iterable[str], unfit: re.Pattern[str]
+) -> dict[str, str]:
     """Each column with its segment. One whose name only changed its case keeps its column."""
     columns = dict(known)
     for segment in segments:
         if segment not in columns.values():
             unused = {old.casefold(): column for column, old in columns.items() if old not in segments}
-            column = unused.get(segment.casefold()) or free_name(segment, [*ours, *columns], "segment_")
+            free = free_name(unfit.sub("_", segment), [*ours, *columns], "segment_")
+            column = unused.get(segment.casefold()) or free
             columns[column] = segment
     return columns
 

@@ -52,7 +52,11 @@ def now() -> dt.datetime:
 class UtcDateTime(sa.TypeDecorator[dt.datetime]):
     """A moment that comes back in UTC, also from engines that store no zone."""
 
-    impl = sa.DateTime(timezone=True).with_variant(mysql.DATETIME(fsp=6), *_MYSQL)
+    impl = (
+        sa.DateTime(timezone=True)
+        .with_variant(mysql.DATETIME(fsp=6), *_MYSQL)
+        .with_variant(sa.TIMESTAMP(timezone=True), "bigquery", "databricks")
+    )
     cache_ok = True
 
     def process_result_value(self, value: dt.datetime | None, dialect: sa.Dialect) -> dt.datetime | None:

@@ -128,10 +128,10 @@ def _write_and_swap(
             target, incoming, outgoing = (table.sql(warehouse) for table in (name, new, old))
             refuse_taken(connection, name, replace)
             if not name.exists(connection):
-                run_sql(connection, f"ALTER TABLE {incoming} RENAME TO {target}")
+                warehouse.dialect.rename_table(connection, incoming, target)
                 return
             warehouse.dialect.swap_tables(connection, target, incoming, outgoing)
-            run_sql(connection, f"DROP TABLE {outgoing}")
+            run_sql(connection, f"DROP TABLE IF EXISTS {outgoing}")
     except BaseException:
         with suppress(sa.exc.DBAPIError), warehouse.transaction() as connection:
             staged.drop(connection)

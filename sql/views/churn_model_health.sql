@@ -4,10 +4,8 @@ SELECT
     p.model_version,
     p.customers,
     p.flagged,
-    (SELECT COUNT(*) FROM {churn_drift} AS d WHERE d.run_id = p.run_id AND d.drifted) AS drifted_features,
-    (
-        SELECT MAX(d.psi) FROM {churn_drift} AS d WHERE d.run_id = p.run_id AND d.feature = 'churn_probability'
-    ) AS score_psi,
+    COALESCE(d.drifted_count, 0) AS drifted_features,
+    d.probability_psi AS score_psi,
     p.held_out_auc,
     r.auc AS realised_auc,
     r.top_decile_lift,
@@ -19,5 +17,13 @@ SELECT
     r.expected_auc,
     r.contacted
 FROM {churn_published} AS p
+LEFT JOIN (
+    SELECT
+        run_id,
+        COUNT(CASE WHEN drifted THEN 1 END) AS drifted_count,
+        MAX(CASE WHEN feature = 'churn_probability' THEN psi END) AS probability_psi
+    FROM {churn_drift}
+    GROUP BY run_id
+) AS d ON d.run_id = p.run_id
 LEFT JOIN {churn_performance} AS r
     ON r.score_date = p.score_date AND r.model = 'blend' AND r.model_version = p.model_version

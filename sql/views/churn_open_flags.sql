@@ -14,16 +14,14 @@ SELECT
     f.why_2,
     f.why_3
 FROM {churn_retention_flags} AS f
-JOIN {churn_scores} AS s
-    ON s.customer_id = f.customer_id AND s.score_date = (SELECT MAX(score_date) FROM {churn_published})
-WHERE f.score_date IN (SELECT score_date FROM {churn_published} WHERE is_open)
+JOIN (
+    SELECT customer_id, MAX(score_date) AS score_date
+    FROM {churn_retention_flags}
+    WHERE score_date IN (SELECT score_date FROM {churn_published} WHERE is_open)
+        AND (retention_flag OR status = 'backfires')
+    GROUP BY customer_id
+) AS newest ON newest.customer_id = f.customer_id AND newest.score_date = f.score_date
+JOIN {churn_scores} AS s ON s.customer_id = f.customer_id
+WHERE s.score_date = (SELECT MAX(score_date) FROM {churn_published})
     AND f.retention_flag
     AND s.contactable
-    AND NOT EXISTS (
-        SELECT 1
-        FROM {churn_retention_flags} AS later
-        WHERE later.score_date IN (SELECT score_date FROM {churn_published} WHERE is_open)
-            AND later.customer_id = f.customer_id
-            AND later.score_date > f.score_date
-            AND (later.retention_flag OR later.status = 'backfires')
-    )

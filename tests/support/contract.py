@@ -1,18 +1,17 @@
 """What every engine must do, as checks that an engine's own tests can also call."""
 
 import datetime as dt
-from contextlib import closing
 
 import numpy as np
 import pyarrow as pa
 
-from churn_jobs.project import Project
+from churn_jobs.store.views import all_views
 from churn_jobs.warehouse.queries import Query
 from churn_jobs.warehouse.user_tables import TableName, write_table
 from churn_models.data.frames import stack
 from tests.support.commands import churn
 from tests.support.public_tables import QUICK
-from tests.support.raw_tables import DAY, EVENTS, csv, day, load_tables, purchases, purchases_csv
+from tests.support.raw_tables import DAY, EVENTS, csv, load_tables, purchases, purchases_csv
 from tests.support.warehouses import run
 
 TEXTS = [
@@ -52,20 +51,24 @@ def check_exact_load(warehouse, rows=3000):
     )
 
 
-def check_raw_tables_become_a_report(folder, url, **environment):
-    """`environment` holds more settings."""
-    bought, env = purchases(), QUICK | environment
-    tickets = csv("who,opened", *((who, day(offset)) for who, offset, _ in bought[::9]))
-    load_tables(folder, url, orders=purchases_csv(bought), tickets=tickets)
-    churn(folder, "init", "--url", url, "--table", "orders", *EVENTS, env=env)
-    churn(folder, "add", "tickets", "--id", "who", "--time", "opened", env=env)
+def check_raw_tables_become_a_report(folder, url):
+    bought, env = purchases(200, first=-200), QUICK | {"CHURN_MONITORING__SEGMENTS": '["plan"]'}
+    plans = csv("who,plan", *((who, ["basic", "it's 100%% \\"][who % 2]) for who in range(200)))
+    load_tables(folder, url, orders=purchases_csv(bought), plans=plans)
+    churn(folder, "init", "--url", url, "--table", "orders", *EVENTS)
+    churn(folder, "add", "plans", "--id", "who", "--column", "plan")
     assert "is now the champion" in churn(folder, "retrain", "--as-of", DAY, env=env)
     for _ in range(2):
         assert f"Published {DAY}" in churn(folder, "score", "--date", DAY, env=env)
-    with closing(Project.open(folder)) as project:
-        current = run(url, f"SELECT * FROM {project.warehouse.qualified('churn_current')}")
-    active = {who for who, offset, _ in bought if offset >= -30}
+    views = {view.name: run(url, f"SELECT * FROM {view.name}") for view in all_views()}
+    current, active = views["churn_current"], {who for who, offset, _ in bought if offset in range(-30, 0)}
     assert sorted(row["customer_id"] for row in current) == sorted(active)
-    assert 0 < sum(row["retention_flag"] for row in current) < len(current)
+    assert {row["plan"] for row in current} == {"basic", "it's 100%% \\"}
+    flagged = sorted(row["customer_id"] for row in current if row["retention_flag"])
+    assert flagged and sorted(row["customer_id"] for row in views["churn_open_flags"]) == flagged
     churn(folder, "report", "--output", folder / "report.html", env=env)
     assert str(len(active)) in (folder / "report.html").read_text()
+    churn(folder, "export", "--output", folder / "list.csv", env=env)
+    assert len((folder / "list.csv").read_text().splitlines()) == len(flagged) + 1
+    churn(folder, "forget", flagged[0], env=env)
+    assert len(run(url, "SELECT customer_id FROM churn_current")) == len(current) - 1

@@ -1,5 +1,6 @@
 """A file as typed batches. It is read to its end and checked before the first batch is given."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -18,15 +19,17 @@ from .workbook import read_workbook
 
 
 class TypedFile:
-    def __init__(self, path: Path, options: ReadOptions, folder: Path, progress: Progress) -> None:
-        """Keeps a copy of the rows in `folder`."""
+    def __init__(
+        self, path: Path, options: ReadOptions, folder: Path, progress: Progress, unfit: re.Pattern[str]
+    ) -> None:
+        """Keeps a copy of the rows in `folder`. `unfit` matches what the warehouse allows in no column's name."""
         self.notes: Notes = []
         file = _open(path, options, self.notes)
         self._copy = copy = RowCopy(file, folder, progress)
         self.rows = copy.rows
         # A trailing separator makes a column with neither a name nor a value.
         kept = {at: name for at, name in enumerate(file.names) if name.strip() or copy.nulls[at] < copy.rows}
-        names = distinct_names(kept, self.notes)
+        names = distinct_names(kept, self.notes, unfit)
         conversions = ColumnTyper(file, copy, names, options, self.notes).conversions()
         self._converters = {at: conversions.get(at) or _without_nul for at in names}
         self.schema = pa.schema(

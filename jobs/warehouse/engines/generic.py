@@ -2,6 +2,7 @@
 
 import datetime as dt
 import json
+import re
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -29,6 +30,7 @@ class Dialect:
     ddl_rolls_back = False
     isolation_level: str | None = None  # the server's own
     lock: type[Lock] = Lease
+    unfit_in_names = re.compile("[\x00-\x1f]")  # what a column's name cannot hold
 
     # Format strings for generated SQL. A day number counts the days since 1970-01-01.
     as_date = "CAST({0} AS DATE)"
@@ -95,13 +97,16 @@ class Dialect:
         """In place, because dropping a view drops its grants."""
         run_sql(connection, f"CREATE OR REPLACE VIEW {name} AS\n{select}")
 
+    def rename_table(self, connection: sa.Connection, old: str, new: str) -> None:
+        run_sql(connection, f"ALTER TABLE {old} RENAME TO {new}")
+
     def swap_tables(self, connection: sa.Connection, target: str, incoming: str, outgoing: str) -> None:
-        """Rename `target` to `outgoing`, and `incoming` to `target`."""
-        run_sql(connection, f"ALTER TABLE {target} RENAME TO {outgoing}")
+        """Rename `incoming` to `target`. The old table may be left as `outgoing`."""
+        self.rename_table(connection, target, outgoing)
         try:
-            run_sql(connection, f"ALTER TABLE {incoming} RENAME TO {target}")
+            self.rename_table(connection, incoming, target)
         except BaseException:
-            run_sql(connection, f"ALTER TABLE {outgoing} RENAME TO {target}")
+            self.rename_table(connection, outgoing, target)
             raise
 
     def set_bi_rights(

@@ -26,6 +26,9 @@ def test_awkward_names_and_values_arrive_on_every_engine(load, any_url):
     output = load(f"{header}\n007,9007199254740993,0.1,2024-01-31,2024-01-31 10:00:00.5\n", "--url", any_url)
     assert "Loaded 1 rows into t" in output
     (row,) = run(any_url, "SELECT * FROM t")
+    if any_url.startswith("bigquery"):
+        names[1:3] = "100% _a_b__", "say _é_ :x"
+        assert "Column 2 has a name that this warehouse refuses" in output
     assert list(row) == [name.lower() if any_url.startswith("trino") else name for name in names]
     code, big, small, day, moment = row.values()
     assert (code, big, small, str(day)) == ("007", 2**53 + 1, 0.1, "2024-01-31")

@@ -83,7 +83,8 @@ def test_events(tmp_path, any_url):
     assert str(before[0]["snapshot_date"]) == str(DAY)
 
     load_text(tmp_path, events(*PAST_EVENTS, *LATER_EVENTS))
-    assert query_rows(tmp_path, "snapshot", DAY) == before, "later events changed a snapshot's features"
+    same = [pytest.approx(row) for row in before]  # some engines sum in any order
+    assert query_rows(tmp_path, "snapshot", DAY) == same, "later events changed a snapshot's features"
     assert by_customer(query_rows(tmp_path, "outcomes", DAY), "churned") == {"007": 0, "7": 1, "back": 0}
     assert max(str(row["day"]) for row in query_rows(tmp_path, "freshness", day(28))) == str(day(5))
     assert_training_agrees(tmp_path, 30)

@@ -12,6 +12,7 @@ import pytest
 from churn_jobs.errors import DataRefused, UsageError
 from churn_jobs.setup.files.reading import TypedFile
 from churn_jobs.setup.files.source import ReadOptions
+from churn_jobs.warehouse.engines import Dialect
 
 CLEAN = 'id,name,joined,spend\n007,"Müller, A",2024-01-25,1234.5\n7,Bo,2024-03-02,-2.25\n8,Cy,2024-03-04,\n'
 VALUES = {
@@ -30,7 +31,9 @@ def read(tmp_path):
         path = tmp_path / name
         if content is not None:
             path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        file = TypedFile(path, ReadOptions(**options), tmp_path, lambda *_, **__: None)
+        file = TypedFile(
+            path, ReadOptions(**options), tmp_path, lambda *_, **__: None, Dialect.unfit_in_names
+        )
         return pa.Table.from_batches(file.batches()).to_pydict(), " ".join(file.notes)
 
     return read

@@ -1,0 +1,116 @@
+"""Databricks SQL with Unity Catalog: Arrow batches in, and Parquet through a volume out."""
+
+import itertools
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import sqlalchemy as sa
+
+from ...errors import UsageError
+from .generic import Dialect, batch_rows, insert_into, quoted, run_sql
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+VOLUME = "churn_staging"
+
+
+class Databricks(Dialect):
+    sqlglot_name = "databricks"
+    driver_remedy = "install this package's `databricks` extra"
+    has_transactions = False
+
+    zoned_as_date = "CAST({0} AS DATE)"  # the session is in UTC
+    yyyymmdd_as_date = "CAST(TRY_TO_TIMESTAMP(CAST(CAST({0} AS BIGINT) AS STRING), 'yyyyMMdd') AS DATE)"
+    day_number = "UNIX_DATE({0})"
+    from_day_number = "DATE_FROM_UNIX_DATE(CAST({0} AS INT))"
+    as_float = "CAST({0} AS DOUBLE)"
+    as_text = "CAST({0} AS STRING)"
+
+    def resolve(self, url: sa.URL, *, folder: Path, schema: str | None, create: bool) -> sa.URL:
+        if not (url.host and all(map(url.query.get, ("http_path", "catalog", "schema")))):
+            raise UsageError(
+                "A Databricks URL needs an HTTP path, a catalog and a schema. Write it like "
+                "databricks://token:TOKEN@host?http_path=/sql/1.0/warehouses/ID&catalog=main&schema=churn."
+            )
+        return url
+
+    def create_engine(self, url: sa.URL, connect_args: dict[str, Any]) -> sa.Engine:
+        if not (url.password or connect_args):  # the driver would open a browser, and wait
+            raise UsageError("A Databricks URL needs a token, as in databricks://token:TOKEN@host.")
+        session = {**connect_args.get("session_configuration", {}), "timezone": "UTC"}
+        engine = super().create_engine(url, {**connect_args, "session_configuration": session})
+        vars(engine.dialect).update(has_schema=_has_schema, has_table=_has_table)
+        return engine
+
+    def text_literal(self, text: str) -> str:
+        return super().text_literal(text).replace("${", r"\u0024{")  # or it is replaced as a variable
+
+    def json_text(self, column: str, key: str) -> str:
+        return f"TRY_ELEMENT_AT(FROM_JSON({column}, 'MAP<STRING, STRING>'), {self.text_literal(key)})"
+
+    def bucket(self, column: str, buckets: int) -> str:
+        return f"PMOD(XXHASH64({column}), {buckets})"
+
+    def read(self, connection: sa.Connection, sql: str, id_column: str | None) -> Iterator["pa.Table"]:
+        cursor: Any = connection.connection.cursor()
+        with cursor:
+            cursor.execute(sql)
+            size = batch_rows(len(cursor.description))
+            yield cursor.fetchmany_arrow(size)
+            while (batch := cursor.fetchmany_arrow(size)).num_rows:
+                yield batch
+
+    def write(self, connection: sa.Connection, table: sa.Table, batches: Iterable["pa.RecordBatch"]) -> None:
+        """One INSERT for each file, which is atomic. The driver holds a file in memory, so none is large."""
+        from .parquet import parquet_file
+
+        url, dialect, batches = connection.engine.url, connection.dialect, iter(batches)
+        place = [str(url.query["catalog"]), table.schema or str(url.query["schema"]), VOLUME]
+        columns = ", ".join(quoted(dialect, column.name) for column in table.c)
+        cursor: Any = connection.connection.cursor()
+        with cursor:
+            cursor.execute(f"CREATE VOLUME IF NOT EXISTS {'.'.join(quoted(dialect, name) for name in place)}")
+            for first in batches:
+                path = "/".join(["/Volumes", *place, f"{uuid.uuid4().hex}.parquet"])
+                try:
+                    with parquet_file(table, itertools.chain([first], itertools.islice(batches, 19))) as file:
+                        cursor.execute(
+                            f"PUT '__input_stream__' INTO {self.text_literal(path)}", input_stream=file
+                        )
+                    insert = insert_into(connection, table, table.c.keys())
+                    cursor.execute(f"{insert} SELECT {columns} FROM parquet.{quoted(dialect, path)}")
+                finally:
+                    with suppress(Exception):
+                        cursor.execute(f"REMOVE {self.text_literal(path)}")
+
+    def create_table(self, connection: sa.Connection, table: sa.Table, *, partition_by: str = "") -> None:
+        """Without column mapping, Delta refuses a name with a space or a bracket."""
+        create = str(sa.schema.CreateTable(table).compile(connection)).rpartition("USING DELTA")[0]
+        clustering = f" CLUSTER BY ({partition_by})" * bool(partition_by)
+        # Delta keeps statistics on the first 32 columns unless it is told which, and clustering needs them.
+        statistics = f", 'delta.dataSkippingStatsColumns' = '{partition_by}'" * bool(partition_by)
+        properties = f"TBLPROPERTIES ('delta.columnMapping.mode' = 'name'{statistics})"
+        run_sql(connection, f"{create}USING DELTA{clustering} {properties}")
+
+    def replace_view(self, connection: sa.Connection, name: str, select: str) -> None:
+        """CREATE OR REPLACE would drop the grants."""
+        run_sql(connection, f"CREATE VIEW IF NOT EXISTS {name} AS\n{select}")
+        run_sql(connection, f"ALTER VIEW {name} AS\n{select}")
+
+
+# The dialect's own two look in one catalog, and do not escape names.
+def _has_schema(connection: sa.Connection, schema_name: str, **_: Any) -> bool:
+    catalog, _dot, name = schema_name.rpartition(".")
+    where = f" IN {quoted(connection.dialect, catalog)}" if catalog else ""
+    return name.lower() in run_sql(connection, f"SHOW SCHEMAS{where}").scalars().all()
+
+
+def _has_table(connection: sa.Connection, table_name: str, schema: str | None = None, **_: Any) -> bool:
+    where = (
+        " IN " + ".".join(quoted(connection.dialect, name) for name in schema.split(".")) if schema else ""
+    )
+    return table_name.lower() in run_sql(connection, f"SHOW TABLES{where}").scalars(1).all()

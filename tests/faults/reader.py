@@ -9,13 +9,18 @@ from tests.support.waiting import wait_for
 
 # One statement, so one view of the warehouse: what churn_current shows, beside what its run says it wrote.
 LOOK = """
-SELECT c.run_id, c.customers, c.flagged, r.status, r.rows_scored, p.flagged AS flagged_by_run
+SELECT c.run_id, c.customers, c.flagged, p.customers AS published, p.flagged AS flagged_by_run, t.totals, e.reasons
 FROM (
-    SELECT run_id, COUNT(*) AS customers, COUNT(CASE WHEN retention_flag THEN 1 END) AS flagged
-    FROM churn_current GROUP BY run_id
+    SELECT run_id, score_date, COUNT(*) AS customers, COUNT(CASE WHEN retention_flag THEN 1 END) AS flagged
+    FROM churn_current GROUP BY run_id, score_date
 ) AS c
-LEFT JOIN churn_runs AS r ON r.run_id = c.run_id
 LEFT JOIN churn_published AS p ON p.run_id = c.run_id
+LEFT JOIN (
+    SELECT score_date, SUM(customers) AS totals FROM churn_tier_totals GROUP BY score_date
+) AS t ON t.score_date = c.score_date
+LEFT JOIN (
+    SELECT score_date, SUM(first_reason_customers) AS reasons FROM churn_driver_totals GROUP BY score_date
+) AS e ON e.score_date = c.score_date
 """
 # The engine fails a read that waits a second for a lock. A stopwatch would also count a busy processor.
 PATIENCE = {
@@ -28,7 +33,7 @@ PATIENCE = {
 class Reader(threading.Thread):
     def __init__(self, url, customers):
         super().__init__(daemon=True)
-        patience = PATIENCE[url.get_backend_name()]
+        patience = PATIENCE.get(url.get_backend_name(), {})
         self.engine = sa.create_engine(url, poolclass=sa.NullPool, connect_args=patience)
         self.customers, self.reads, self.slowest = customers, 0, 0.0
         self.run_id, self.complaints = None, []
@@ -50,9 +55,8 @@ class Reader(threading.Thread):
         if not rows and self.run_id is None:  # before the first night
             return
         if len(rows) == 1 and (
-            rows[0].status == "succeeded"
-            and rows[0].customers == rows[0].rows_scored == self.customers
-            and rows[0].flagged == rows[0].flagged_by_run > 0
+            rows[0].customers == rows[0].published == rows[0].totals == self.customers
+            and rows[0].flagged == rows[0].flagged_by_run >= (rows[0].reasons or 0) > 0
         ):
             self.run_id = rows[0].run_id
         else:

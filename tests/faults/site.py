@@ -11,6 +11,7 @@ from pathlib import Path
 import pandas as pd
 import psutil
 
+from churn_jobs.store.records import Run
 from tests.faults.reader import Reader
 from tests.support.projects import copy_of, put_table, read, tonight
 from tests.support.waiting import is_alive, wait_for, zone_at_noon
@@ -114,7 +115,9 @@ class Site:
         return read(self.project, sql)
 
     def runs(self):
-        return self.read("SELECT * FROM churn_runs WHERE job = 'score' ORDER BY started_at")
+        return pd.DataFrame(
+            map(vars, self.project.store.find(Run, job="score", order_by="started_at")), columns=vars(Run())
+        )
 
     def staging(self):
         return set(self.project.staging.glob("*"))

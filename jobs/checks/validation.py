@@ -13,6 +13,7 @@ from typing import Any
 import pandas as pd
 
 from ..store.records import Check
+from .late_imports import loaded_late
 
 Expectation = dict[str, Any]
 
@@ -120,9 +121,16 @@ def as_suite(expectations: Sequence[Expectation]) -> Any:
 def context() -> Any:
     os.environ["GX_ANALYTICS_ENABLED"] = "false"
     logging.getLogger("great_expectations").setLevel(logging.CRITICAL)  # its errors can quote rows
-    import great_expectations
+    with loaded_late(
+        "scipy.stats", "altair"
+    ):  # a quarter of its start, for expectations that few suites have
+        import great_expectations
     from great_expectations.data_context.types import base
+    from great_expectations.execution_engine import pandas_execution_engine
 
+    pandas_execution_engine.HASH_THRESHOLD = (
+        0  # it would hash each frame, for a fingerprint that we never read
+    )
     config = base.DataContextConfig(
         store_backend_defaults=base.InMemoryStoreBackendDefaults(init_temp_docs_sites=False),
         progress_bars=base.ProgressBarsConfig(globally=False),

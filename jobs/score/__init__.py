@@ -25,12 +25,11 @@ from ..snapshot.scratch import Relation, open_scratch
 from ..snapshot.staging import staging_folder
 from ..sources.meaning import churn_meaning
 from ..spark.offer import Offer
-from ..spark.scoring import warm_up
 from ..spark.session import Spark
 from ..store.runs import OpenRun
 from .inspection import Inspection
 from .publishing import count_withdrawn, is_due, publish, refuse_other_data_for_a_past_date
-from .scoring import score_histogram, score_snapshot, scoring_task
+from .scoring import begin_scoring, score_histogram, scoring_task
 
 Observer = Callable[[Snapshot, Relation, Relation, Offer], None]  # the relations are the scores and decisions
 
@@ -116,11 +115,11 @@ def _score_night(
 
         with stage("Checking it"):
             task = scoring_task(snapshot, model, spark.shared / "model")
-            warm_up(spark, snapshot.stager.rows_folder, task)
+            await_scores = begin_scoring(spark, snapshot, task)  # the checks use only one core
             histograms, changes = inspection.check(snapshot)
 
         with stage("Scoring on Spark"):
-            scores, trained = score_snapshot(spark, snapshot, task), inspection.score_profile
+            scores, trained = await_scores(), inspection.score_profile
             inspection.gate.admit(check_scores(scores, snapshot.rows_accepted, trained.spread))
             histograms[SCORE.name] = score_histogram(scores, trained, date)
             threshold = settings.monitoring.drift_threshold

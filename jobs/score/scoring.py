@@ -1,6 +1,7 @@
 """What Spark's workers are asked to do with a snapshot, and the scores that come back."""
 
 import datetime as dt
+from collections.abc import Callable
 
 from churn_models.uplift.model import UpliftModel
 from churn_models.value.model import ValueModel
@@ -45,12 +46,17 @@ def scoring_task(snapshot: Snapshot, model: LoadedModel, model_folder: Folder) -
     )
 
 
-def score_snapshot(spark: Spark, snapshot: Snapshot, task: Task) -> Relation:
-    """Every row that was not rejected."""
+def begin_scoring(spark: Spark, snapshot: Snapshot, task: Task) -> Callable[[], Relation]:
+    """What it returns waits for the scores of every row that was not rejected."""
     source, target = snapshot.stager.rows_folder, snapshot.stager.folder / "scores"
-    results = snapshot.scratch.parquet(target, score_folder(spark.session(), source, target, task))
-    sql = "FROM results ANTI JOIN rejected USING (source_row)"
-    return snapshot.scratch.query(sql, results=results, rejected=snapshot.rejected_rows)
+    files = score_folder(spark, source, target, task)
+
+    def wait() -> Relation:
+        results = snapshot.scratch.parquet(target, files.result())
+        sql = "FROM results ANTI JOIN rejected USING (source_row)"
+        return snapshot.scratch.query(sql, results=results, rejected=snapshot.rejected_rows)
+
+    return wait
 
 
 def score_histogram(scores: Relation, profile: Profile, date: dt.date) -> Histogram:

@@ -22,7 +22,7 @@ from .decimal_marks import with_clear_numbers
 from .scratch import Relation, Scratch
 from .stager import FORGOTTEN, Stager
 
-CHECK_ROWS = 500_000
+CHECK_ROWS = 1_000_000
 
 _HASHED = """
 SELECT source_row, customer_id, problem, data_date, customer_value, opted_out,

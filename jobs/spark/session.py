@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import sys
 import zipfile
@@ -10,18 +11,21 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 import duckdb
 
 from ..errors import ChurnError, UsageError
 from ..settings import SparkSettings
+from .class_archive import ClassArchive
 from .connect import connect
 from .folder import Folder
 from .launch import launch_jvm, with_argument_files
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
+
+Result = TypeVar("Result")
 
 NO_JAVA = (
     "Spark needs Java 17 or later. Install it (Debian, Ubuntu: `apt install default-jre-headless`; "
@@ -31,15 +35,18 @@ OWN_JAVA = Path(sys.prefix) / "java"  # from deploy/get-java.sh, where the machi
 # A task has one core. Libraries that each start a thread per core would compete for the cores.
 ONE_THREAD = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 DRIVER_BYTES, WORKER_BYTES = 3 * 2**30, 3 * 2**28  # the first with the JVM
+CLASS_LIST = "classes.txt"
 SQL_CONF = {"spark.sql.session.timeZone": "UTC", "spark.sql.caseSensitive": "true"}
 
 
-def require_java() -> None:
+def require_java() -> str:
+    """Returns the program."""
     if OWN_JAVA.exists():
         os.environ["JAVA_HOME"] = str(OWN_JAVA)
     home = os.environ.get("JAVA_HOME")
-    if not shutil.which("java", path=str(Path(home) / "bin") if home else None):
+    if not (program := shutil.which("java", path=str(Path(home) / "bin") if home else None)):
         raise UsageError(NO_JAVA)
+    return program
 
 
 def local_workers(cores: int, memory: int) -> int:
@@ -68,7 +75,7 @@ class Spark:
         )
         self.workers = local_workers(*_cores_and_memory()) if settings.master == "local[*]" else None
         self._starting: Future[SparkSession] | None = None
-        self._warming_up: Future[None] | None = None
+        self._archive: ClassArchive | None = None
         self._background = ThreadPoolExecutor(1)
         self._is_ours = False
 
@@ -81,7 +88,11 @@ class Spark:
             Spark._code_sent_by = None
         if self._starting and self._is_ours:
             with suppress(Exception):  # a dead JVM must not hide why the run failed
-                self._starting.result().stop()
+                session, listed = self._starting.result(), self.folder / CLASS_LIST
+                if self._archive and listed.exists():
+                    jvm: Any = session.sparkContext._jvm
+                    self._archive.make_later(listed, jvm.System.getProperty("java.class.path"))
+                session.stop()
 
     def start(self) -> "Future[SparkSession]":
         if self._starting is None:
@@ -93,15 +104,11 @@ class Spark:
             self._starting = self._background.submit(self._launch)
         return self._starting
 
-    def warm_up(self, job: Callable[["SparkSession"], None]) -> None:
-        """Run a first job in the background, once. If it fails, so will the real one, which reports it."""
-        if self._warming_up is None:
-            starting = self.start()
-            self._warming_up = self._background.submit(lambda: job(starting.result()))
+    def in_background(self, job: Callable[["SparkSession"], Result]) -> Future[Result]:
+        starting = self.start()
+        return self._background.submit(lambda: job(starting.result()))
 
     def session(self) -> "SparkSession":
-        if self._warming_up:
-            self._warming_up.exception()  # waits
         return self.start().result()
 
     def _launch(self) -> "SparkSession":
@@ -155,11 +162,21 @@ class Spark:
                 "spark.driver.host": "127.0.0.1",
                 "spark.driver.bindAddress": "127.0.0.1",
                 "spark.local.dir": str(self.folder / "spark"),
-                # The JVM only hands out tasks. Its optimising compiler costs more than it saves.
-                "spark.driver.extraJavaOptions": "-XX:+UseSerialGC -XX:TieredStopAtLevel=1",
+                "spark.driver.extraJavaOptions": shlex.join(self._local_java_options()),
             }
+            if "SPARK_HOME" not in os.environ:  # which may be another version than the installed one
+                conf["spark.python.daemon.module"] = f"{__package__}.daemon"
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
         return conf | self._own_conf()
+
+    def _local_java_options(self) -> list[str]:
+        """The JVM only hands out tasks. Its optimising compiler costs more than it saves."""
+        from pyspark.find_spark_home import _find_spark_home
+
+        options = ["-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
+        if "spark.driver.extraClassPath" not in self.settings.conf:
+            self._archive = ClassArchive.find(require_java(), _find_spark_home())
+        return [*options, self._archive.java_option(self.folder / CLASS_LIST)] if self._archive else options
 
     def _own_conf(self) -> dict[str, str]:
         return {

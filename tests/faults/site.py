@@ -49,7 +49,7 @@ class Job:
         return found
 
     def python_workers(self):
-        daemons = self.descendants("pyspark.daemon")
+        daemons = self.descendants("spark.daemon")
         with suppress(psutil.NoSuchProcess):
             return [process for process in daemons if process.parent() in daemons]
 

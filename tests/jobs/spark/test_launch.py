@@ -6,8 +6,10 @@ import sys
 import pytest
 
 from churn_jobs.errors import UsageError
+from churn_jobs.spark.class_archive import ClassArchive
 from churn_jobs.spark.launch import with_argument_files
-from churn_jobs.spark.session import local_workers
+from churn_jobs.spark.session import local_workers, require_java
+from tests.support.waiting import wait_for
 
 SECRET = 'S3CRET é #=\\ "x"'
 # In a process of its own, since a process starts only one JVM.
@@ -69,3 +71,22 @@ def test_executors_options_go_in_a_private_file_but_for_sparks_placeholders(tmp_
 @pytest.mark.parametrize(("cores", "gib", "workers"), [(64, 6.4, 4), (2, 19, 2), (8, 2, 1)])
 def test_local_workers_fit_both_the_cores_and_the_memory(cores, gib, workers):
     assert local_workers(cores, int(gib * 2**30)) == workers
+
+
+def test_a_class_archive_is_made_from_a_full_list_and_then_used(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    (tmp_path / "jars").mkdir()
+    archive, listed = ClassArchive.find(require_java(), tmp_path), tmp_path / "listed.txt"
+    subprocess.run([archive.java, archive.java_option(listed), "-version"], check=True)
+    with listed.open("a") as more:
+        more.write("# ArrowEvalPythonExec\n")
+    archive.make_later(listed, str(tmp_path / "none.jar"))
+    listed.unlink()
+    wait_for(archive.path.exists, seconds=300)
+    assert "SharedArchiveFile" in archive.java_option(listed)
+    subprocess.run([archive.java, archive.java_option(listed), "-Xshare:on", "-version"], check=True)
+
+    os.utime(tmp_path / "jars", (0, 0))  # another pyspark
+    assert not ClassArchive.find(require_java(), tmp_path).path.exists()
+    archive.path.parent.chmod(0o777)  # anyone could put code there
+    assert ClassArchive.find(require_java(), tmp_path) is None

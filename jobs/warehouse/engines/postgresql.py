@@ -1,7 +1,6 @@
 """PostgreSQL: COPY in both directions, and advisory locks."""
 
 import datetime as dt
-import io
 import itertools
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
@@ -143,20 +142,23 @@ class PostgreSQL(Dialect):
 
     def write(self, connection: sa.Connection, table: sa.Table, batches: Iterable["pa.RecordBatch"]) -> None:
         from psycopg import sql
-        from pyarrow import csv
+
+        from .postgresql_binary import as_binary, binary_types
+        from .postgresql_csv import as_csv
 
         target = sql.Identifier(*filter(None, (table.schema, table.name)))
         cursor: Any = connection.connection.cursor()
         with cursor:
             for names, alike in itertools.groupby(batches, lambda batch: batch.schema.names):
                 columns = sql.SQL(", ").join(map(sql.Identifier, names))
+                cursor.execute(sql.SQL("SELECT {} FROM {} LIMIT 0").format(columns, target))
+                types = binary_types(cursor.description)
+                form = sql.SQL("binary" if types else "csv")
                 with cursor.copy(
-                    sql.SQL("COPY {} ({}) FROM STDIN (FORMAT csv)").format(target, columns)
+                    sql.SQL("COPY {} ({}) FROM STDIN (FORMAT {})").format(target, columns, form)
                 ) as copy:
-                    for batch in alike:
-                        text = io.BytesIO()
-                        csv.write_csv(batch, text, csv.WriteOptions(include_header=False))
-                        copy.write(text.getbuffer())
+                    for chunk in as_binary(alike, types) if types else map(as_csv, alike):
+                        copy.write(chunk)
 
     def set_bi_rights(
         self, warehouse: "Warehouse", connection: sa.Connection, readable: dict[str, bool]

@@ -1,4 +1,4 @@
-"""Reads the CSV that PostgreSQL's COPY writes, typed by the query's own description."""
+"""The CSV of PostgreSQL's COPY. What it writes is typed by the query's own description."""
 
 from collections.abc import Sequence
 from functools import reduce
@@ -61,6 +61,12 @@ class CopyReader:
                 false_values=["f"],
             ),
         )
+
+
+def as_csv(batch: pa.RecordBatch) -> memoryview:
+    text = pa.BufferOutputStream()
+    csv.write_csv(batch, text, csv.WriteOptions(include_header=False))
+    return memoryview(text.getvalue())
 
 
 def _days(intervals: pa.Array) -> pa.Array:

@@ -40,7 +40,9 @@ class Reader(threading.Thread):
         self.outage_expected, self.done = False, threading.Event()
 
     def run(self):
-        while not self.done.wait(0.15):
+        while not self.done.wait(
+            2 if self.engine.name == "trino" else 0.15
+        ):  # a read takes a core for a second
             started, excused = time.monotonic(), self.outage_expected
             try:
                 with self.engine.connect() as connection:

@@ -10,9 +10,11 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from tests.support.servers import PostgreSQL
+from tests.support.trino import Trino
 
 from .measure import Timing, timed
 from .setup import Bench
+from .trino import TrinoBench
 
 MILLION = 1_000_000
 CASES = {
@@ -21,6 +23,8 @@ CASES = {
     "default": lambda bench: ours(bench, "default", MILLION),
     "campaign": lambda bench: ours(bench, "campaign", MILLION),
     "paper": lambda bench: ours(bench, "paper", MILLION),
+    "default-trino": lambda bench: on_trino(bench, "default"),
+    "campaign-trino": lambda bench: on_trino(bench, "campaign"),
     "mlflow-10k": lambda bench: peer(bench, "mlflow", 10_000),
     "hand-tuned-10k": lambda bench: peer(bench, "hand_tuned", 10_000),
     "default-10k": lambda bench: ours(bench, "default", 10_000),
@@ -51,6 +55,19 @@ def ours(bench: Bench, name: str, customers: int, nights_before: int = 0) -> Tim
     if nights_before:
         print(f"A filtered query on churn_current: {bench.time_filtered_query(project):.2f} s", flush=True)
     return timing
+
+
+def on_trino(postgresql: Bench, name: str) -> Timing:
+    """The second night, because Java has by then compiled what it uses, as on a server that stays up."""
+    with ExitStack() as stack:
+        server = Trino(short_lived=False)
+        stack.callback(server.remove)
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        bench = TrinoBench(postgresql, server.new_database(), folder)
+        print(
+            f"The first night on a new Trino server: {ours(bench, name, MILLION).seconds:.1f} s", flush=True
+        )
+        return ours(bench, name, MILLION)
 
 
 def peer(bench: Bench, name: str, customers: int) -> Timing:

@@ -11,6 +11,7 @@ from churn_jobs.project import Project
 from churn_jobs.retrain import retrain
 from churn_jobs.setup.load import load
 from churn_jobs.store.database import Database
+from churn_jobs.store.tables import Record
 from churn_jobs.warehouse.engines.generic import run_sql
 
 # Real customers' categories, with new ids and with every number redrawn, so that no two rows are alike.
@@ -70,6 +71,11 @@ class Bench:
             self.execute(f"VACUUM ANALYZE {table}")
         return table
 
+    def experiment(self) -> str:
+        columns = [column["name"] for column in sa.inspect(self.engine).get_columns("telecom")]
+        features = ", ".join(f'"{column}"' for column in columns if column not in ("customerID", "Churn"))
+        return EXPERIMENT.format(features=features)
+
     def untrained_project(self, name: str, preset: str, history: str) -> Path:
         folder = self.folder / name
         (folder / "sql").mkdir(parents=True, exist_ok=True)
@@ -89,21 +95,23 @@ class Bench:
     def project(self, name: str, customers: int) -> Project:
         """Trained on telecom.csv, and with nothing published yet. `name` is a preset, or campaign."""
         if name == "campaign":
-            columns = [column["name"] for column in sa.inspect(self.engine).get_columns("telecom")]
-            features = ", ".join(f'"{column}"' for column in columns if column not in ("customerID", "Churn"))
-            folder = self.untrained_project(name, "default", EXPERIMENT.format(features=features))
+            folder = self.untrained_project(name, "default", self.experiment())
         else:
             folder = self.untrained_project(name, name, "telecom")
         (folder / "sql/snapshot.sql").write_text(f"SELECT * FROM {self.table(customers)}")
         project = Project.open(folder)
         if not project.path("models").exists():
             retrain(project)
-        self.execute(f"TRUNCATE {', '.join(table.fullname for table in _nightly_tables(project))}")
+        self.clear(project)
         return project
+
+    def clear(self, project: Project) -> None:
+        tables = nightly_tables(Database(project.warehouse, project.store.id_type)).values()
+        self.execute(f"TRUNCATE {', '.join(table.fullname for table in tables)}")
 
     def copy_night_into_history(self, project: Project, nights: int) -> None:
         """Turn the one published night into as many earlier ones."""
-        for table in _nightly_tables(project):
+        for table in nightly_tables(Database(project.warehouse, project.store.id_type)).values():
             columns = ", ".join(f'"{name}"' for name in table.c.keys()[1:])
             self.execute(
                 f"CREATE TABLE one_night AS SELECT * FROM {table.fullname}; TRUNCATE {table.fullname}"
@@ -128,9 +136,7 @@ class Bench:
         self.execute("CHECKPOINT")
 
 
-def _nightly_tables(project: Project) -> list[sa.Table]:
-    return [
-        table
-        for table in Database(project.warehouse, project.store.id_type).tables.values()
-        if "score_date" in table.primary_key.columns
-    ]
+def nightly_tables(database: Database) -> dict[type[Record], sa.Table]:
+    return {
+        kind: table for kind, table in database.tables.items() if "score_date" in table.primary_key.columns
+    }

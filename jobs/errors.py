@@ -60,6 +60,12 @@ _DATABASE_CAUSES: tuple[tuple[str, type[ChurnError], str], ...] = (
         ChurnError,
         "A DuckDB file serves one process at a time. Wait for the other, or close it.",
     ),
+    (r"table property 'partitioning'", UsageError, "Name an Iceberg catalog in warehouse.url."),
+    (
+        r"^query_has_too_many_stages",
+        UsageError,
+        "Raise query.max-stage-count on Trino, or use fewer sources.",
+    ),
     (r"is full|no space left|disk i/o error", ChurnError, "Free some space on its disk."),
     (
         r"connection (failed|refused|is bad|is closed|is lost|timeout)|can't connect|lost connection|gone away"

@@ -129,6 +129,10 @@ class Transaction:
     def load(self, kind: type[Record], batches: Iterable["pa.RecordBatch"]) -> None:
         self._writer(kind).load(self.database.tables[kind], batches)
 
+    def load_all(self, results: Mapping[type[Record], Iterable["pa.RecordBatch"]]) -> None:
+        """Several tables, at once if the warehouse gains by that."""
+        self.results.load_all({self.database.tables[kind]: batches for kind, batches in results.items()})
+
     def load_records(self, records: Sequence[Record]) -> None:
         """As `insert`, for hundreds of rows."""
         if records:

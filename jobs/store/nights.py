@@ -73,8 +73,7 @@ class Nights:
         with run.succeeding(rows_scored=night.customers, rows_rejected=rows_rejected) as transaction:
             if replaced:
                 self._delete(transaction, replaced, keep_list=True)
-            for kind, batches in tables.items():
-                transaction.load(kind, batches)
+            transaction.load_all(tables)
             for alike in records:
                 transaction.load_records(alike)
             self._mark_open(transaction, list(others.values()), open_dates)
@@ -83,7 +82,9 @@ class Nights:
     def update_statistics(self) -> None:
         warehouse, manifest = self.database.warehouse, self.database.manifest
         large = [self.database.tables[kind] for kind in (Score, Flag, Reason)]
-        warehouse.dialect.after_publish(warehouse, [manifest.table] if manifest else large)
+        warehouse.dialect.after_publish(
+            warehouse, [*manifest.rows.values(), manifest.table] if manifest else large
+        )
 
     def unpublish(
         self, run: OpenRun, night: Night, *, keep_contacts: bool, retention: RetentionSettings

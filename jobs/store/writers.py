@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 Select = sa.Select[*tuple[Any, ...]]
 Condition = sa.ColumnElement[bool]
+Loads = Mapping[sa.Table, Iterable["pa.RecordBatch"]]
 Rows = Sequence[Mapping[str, object]]
 
 
@@ -44,6 +45,10 @@ class InPlaceWriter:
 
     def load(self, table: sa.Table, batches: Iterable["pa.RecordBatch"]) -> None:
         self.warehouse.write(self.connection, table, batches)
+
+    def load_all(self, loads: Loads) -> None:
+        for table, batches in loads.items():
+            self.load(table, batches)
 
     def update(self, table: sa.Table, values: Mapping[str, object], where: Condition) -> int:
         return self.connection.execute(table.update().where(where).values(dict(values))).rowcount
@@ -90,6 +95,11 @@ class AppendingWriter:
             )
             with self.connect() as connection:
                 self._warehouse.write(connection, self._manifest.rows[table.name], marked)
+
+    def load_all(self, loads: Loads) -> None:
+        from .parallel import load_in_parallel
+
+        load_in_parallel(self.load, loads, self._warehouse.dialect.parallel_loads)
 
     def update(self, table: sa.Table, values: Mapping[str, object], where: Condition) -> int:
         rows, matches = self._on_rows(table, where)

@@ -1,4 +1,4 @@
-"""A throwaway Trino server on loopback, with one Iceberg catalog in a folder. It is conda-forge's `trino-server`."""
+"""A throwaway Trino server on loopback, with an Iceberg catalog in a folder. It is conda-forge's `trino-server`."""
 
 import uuid
 from pathlib import Path
@@ -25,7 +25,9 @@ class Trino(Server):
 
     def initialise(self):
         self.run("mkdir", "-p", "etc/catalog", "plugin", "data")
-        (self.folder / "plugin/iceberg").symlink_to(HOME / "plugin/iceberg")
+        for plugin in ("iceberg", "memory"):
+            (self.folder / "plugin" / plugin).symlink_to(HOME / "plugin" / plugin)
+        (self.folder / "etc/catalog/memory.properties").write_text("connector.name=memory\n")
         (self.folder / "etc/config.properties").write_text(
             "node.environment=test\nnode.id=test\nnode.internal-address=127.0.0.1\nnode.bind-ip=127.0.0.1\n"
             f"http-server.http.port={self.port}\ndiscovery.uri=http://127.0.0.1:{self.port}\n"

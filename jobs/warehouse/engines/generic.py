@@ -27,6 +27,7 @@ class Dialect:
     keeps_comments = False
     # Without them, each statement commits alone and keys are not enforced. See store/manifest.py.
     has_transactions = True
+    parallel_loads = 1  # tables that are appended to at once, where there are no transactions
     ddl_rolls_back = False
     isolation_level: str | None = None  # the server's own
     lock: type[Lock] = Lease

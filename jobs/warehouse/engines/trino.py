@@ -1,23 +1,32 @@
 """Trino with an Iceberg catalog. Each statement commits alone, and rows go in and out as text over HTTP."""
 
 import datetime as dt
-from collections.abc import Iterable, Iterator
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
 from ...errors import UsageError
+from ..types import now
 from .generic import Dialect, batch_rows, run_sql
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+    from ..connection import Warehouse
+
+PART_ROWS = 1000
+# Iceberg keeps old snapshots for 7 days, so this comes once a week.
+TIDY_AFTER = dt.timedelta(days=14)
 
 
 class Trino(Dialect):
     sqlglot_name = "trino"
     driver_remedy = "install this package's `trino` extra"
     has_transactions = False
+    parallel_loads = 3  # but one statement at a time for each table, or their commits would conflict
 
     # Trino casts no text to a date if a time follows it.
     as_date = "CAST(SUBSTR(CAST({0} AS VARCHAR), 1, 10) AS DATE)"
@@ -55,16 +64,24 @@ class Trino(Dialect):
         return f"MOD(CRC32(TO_UTF8(CAST({column} AS VARCHAR))), {buckets})"
 
     def read(self, connection: sa.Connection, sql: str, id_column: str | None) -> Iterator["pa.Table"]:
+        import pyarrow as pa
+
         from .trino_results import as_table
 
         driver: Any = connection.connection.driver_connection
         # The values stay as JSON gave them. Arrow types a column faster than the client types each value.
         with driver.cursor(legacy_primitive_types=True) as cursor:
             columns = cursor.execute(sql).description
-            size = batch_rows(len(columns))
-            yield as_table(cursor.fetchmany(size), columns, id_column)
-            while rows := cursor.fetchmany(size):
-                yield as_table(rows, columns, id_column)
+            # A few rows at a time, so that their lists are freed before the garbage collector has to scan them.
+            parts = (
+                as_table(rows, columns, id_column) for rows in iter(lambda: cursor.fetchmany(PART_ROWS), [])
+            )
+            is_empty = True
+            while batch := list(itertools.islice(parts, batch_rows(len(columns)) // PART_ROWS)):
+                is_empty = False
+                yield pa.concat_tables(batch).combine_chunks()
+            if is_empty:
+                yield as_table([], columns, id_column)
 
     def write(self, connection: sa.Connection, table: sa.Table, batches: Iterable["pa.RecordBatch"]) -> None:
         from .trino_inserts import inserts
@@ -76,3 +93,18 @@ class Trino(Dialect):
         create = str(sa.schema.CreateTable(table).compile(connection)).rstrip()
         partitioning = f" WITH (partitioning = ARRAY[{self.text_literal(partition_by)}])"
         run_sql(connection, create + partitioning * bool(partition_by))
+
+    def after_publish(self, warehouse: "Warehouse", tables: Sequence[sa.Table]) -> None:
+        """Iceberg joins no small files by itself, and keeps every deleted row until its snapshot expires."""
+        with warehouse.transaction() as connection:
+            # The last table's, so that work which was stopped is done again.
+            snapshots = warehouse.qualified(f"{tables[-1].name}$snapshots")
+            if (
+                run_sql(connection, f"SELECT MIN(committed_at) FROM {snapshots}").scalar_one()
+                < now() - TIDY_AFTER
+            ):
+                for table in tables:
+                    for procedure in ("optimize", "expire_snapshots", "remove_orphan_files"):
+                        run_sql(
+                            connection, f"ALTER TABLE {warehouse.qualified(table.name)} EXECUTE {procedure}"
+                        )

@@ -17,7 +17,7 @@ import sqlalchemy as sa
 from ...errors import UsageError
 
 MAX_LENGTH = 1_000_000  # the default of query.max-length
-MAX_ROWS = 2**16  # so that a place fits in two bytes
+MAX_ROWS = 2**16 - 1  # so that a place fits in two bytes
 
 
 def inserts(dialect: sa.Dialect, table: sa.Table, batches: Iterable[pa.RecordBatch]) -> Iterator[str]:
@@ -44,47 +44,60 @@ def inserts(dialect: sa.Dialect, table: sa.Table, batches: Iterable[pa.RecordBat
 
 def _insert(dialect: sa.Dialect, table: sa.Table, rows: pa.Table) -> str:
     literals: list[str] = []
+    unpacked: list[str] = []
 
     def send(text: str, unpack: str) -> str:
-        # RAND() keeps the planner from unpacking it, and copying the result through every step of planning.
-        escaped = text.replace("'", "''")
-        literals.append(unpack.format(f"IF(RAND() < 2, '{escaped}')") + f" AS v{len(literals)}")
-        return f"v{len(literals) - 1}"
+        name = f"v{len(literals)}"
+        literals.append(_quoted(text))
+        unpacked.append(f"{unpack.format(name)} AS {name}")
+        return name
 
     def item(array: np.ndarray, place: str) -> str:
         """SQL for the bytes of one of the array's numbers."""
         name = send(base64.b64encode(array.tobytes()).decode(), "FROM_BASE64({})")
-        return f"SUBSTR({name}, {place} * {array.itemsize} + 1, {array.itemsize})"
+        size = array.itemsize
+        return f"SUBSTR({name}, {f'{place} * {size} - {size - 1}' if size > 1 else place}, {size})"
 
     def value(column: pa.Array, kind: sa.types.TypeEngine[object]) -> str:
+        if column.null_count == len(column):
+            return "NULL"
         is_float = isinstance(kind, sa.Float)
-        column = column.cast(pa.float64() if is_float else pa.string(), safe=False)
-        coded = pc.dictionary_encode(column, null_encoding="encode")
-        different = len(coded.dictionary)
-        if different == 1:
-            values, place = coded.dictionary, "0"
-        elif different > 0.75 * len(column):
-            values, place = column, "(n - 1)"
-        else:
-            places = item(coded.indices.to_numpy().astype(">u1" if different <= 256 else ">u2"), "(n - 1)")
+        values, place = column.cast(pa.float64() if is_float else pa.string(), safe=False), "n"
+        coded = pc.dictionary_encode(values, null_encoding="encode")
+        if (different := len(coded.dictionary)) == 1:
+            values, place = coded.dictionary, "1"
+        elif different < 0.75 * len(column):
+            places = item((coded.indices.to_numpy() + 1).astype(">u1" if different < 256 else ">u2"), "n")
             values, place = coded.dictionary, f"FROM_BIG_ENDIAN_32(LPAD({places}, 4, X'00'))"
         if is_float:
             bits = _bits(values)
-            null = "FF" * bits.itemsize
-            return f"FROM_IEEE754_{8 * bits.itemsize}(NULLIF({item(bits, place)}, X'{null}'))"
-        texts = json.dumps(values.to_pylist(), ensure_ascii=False, separators=(",", ":"))
-        text = f"{send(texts, 'CAST(JSON_PARSE({}) AS ARRAY(VARCHAR))')}[{place} + 1]"
+            sent = item(bits, place)
+            sent = f"NULLIF({sent}, X'{'FF' * bits.itemsize}')" if values.null_count else sent
+            return f"FROM_IEEE754_{8 * bits.itemsize}({sent})"
+        if different == 1:
+            text = _quoted(values[0].as_py())
+        else:
+            texts = json.dumps(values.to_pylist(), ensure_ascii=False, separators=(",", ":"))
+            text = f"{send(texts, 'CAST(JSON_PARSE({}) AS ARRAY(VARCHAR))')}[{place}]"
         return text if isinstance(kind, sa.String) else f"CAST({text} AS {kind.compile(dialect)})"
 
     names, preparer = rows.column_names, dialect.identifier_preparer
     values = [value(rows[name].combine_chunks(), table.c[name].type) for name in names]
-    # SEQUENCE stops at 10,000.
-    each_row = send(",", f"SPLIT(RPAD('', {rows.num_rows - 1}, {{}}), ',')")
-    return (
-        f"INSERT INTO {preparer.format_table(table)} ({', '.join(map(preparer.quote, names))})\n"
-        f"SELECT {', '.join(values)}\nFROM (SELECT {', '.join(literals)})\n"
-        f"CROSS JOIN UNNEST({each_row}) WITH ORDINALITY AS numbered (blank, n)"
-    )
+    each_row = send(
+        str(rows.num_rows - 1), "SPLIT(RPAD('', CAST({} AS INTEGER), ','), ',')"
+    )  # SEQUENCE stops at 10,000
+    # Without RAND(), the planner would unpack the literals itself, many times over.
+    return f"""INSERT INTO {preparer.format_table(table)} ({", ".join(map(preparer.quote, names))})
+SELECT {", ".join(values)}
+FROM (
+    SELECT {", ".join(unpacked)}
+    FROM (VALUES ROW({", ".join(literals)})) AS packed ({", ".join(f"v{n}" for n in range(len(literals)))})
+    WHERE RAND() < 2
+) CROSS JOIN UNNEST({each_row}) WITH ORDINALITY AS numbered (blank, n)"""
+
+
+def _quoted(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
 
 
 def _bits(floats: pa.Array) -> np.ndarray:

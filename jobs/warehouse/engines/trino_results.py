@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from churn_models.data.frames import as_array, normalise
+from churn_models.data.frames import normalise
 from churn_models.data.values import as_dates
 
 _DAYS_IN = {"INTERVAL YEAR TO MONTH": (360, 30), "INTERVAL DAY TO SECOND": (1, 1 / 24, 1 / 1440, 1 / 86400)}
@@ -52,7 +52,7 @@ def _as_array(values: Sequence[Any], kind: str) -> pa.Array:
             return each(base64.b64decode, pa.binary())
         case _ if kind in _DAYS_IN:
             return each(lambda text: _days(text, _DAYS_IN[kind]), pa.float64())
-    return as_array(list(values))
+    return each(str, pa.string())
 
 
 def _as_time(values: Sequence[str | None], exact: pa.DataType) -> pa.Array:

@@ -13,11 +13,15 @@ import pytest
 import sqlalchemy as sa
 
 from churn_jobs.errors import ChurnError, UsageError, explain
+from churn_jobs.store.schema import create_tables
 from churn_jobs.warehouse.connection import Warehouse, has_table
 from churn_jobs.warehouse.engines.generic import run_sql
 from churn_jobs.warehouse.queries import Query
 from churn_jobs.warehouse.types import ID_COLUMN_TYPES, LocalDateTime, LongText, UtcDateTime
+from tests.support.commands import churn
+from tests.support.raw_tables import DAY, EVENTS, csv, load_tables, purchases, purchases_csv
 from tests.support.servers import free_port
+from tests.support.warehouses import run
 
 on_a_server = pytest.mark.exhaustive
 AWKWARD = "it's \"50%\" ? :x \\ \n\t\0 ,é😀'); DROP TABLE t; --"
@@ -200,3 +204,48 @@ def test_a_password_goes_over_tls_on_any_port(tmp_path):
     warehouse = Warehouse(f"trino://churn:long-secret@127.0.0.1:{free_port()}/iceberg/shop", folder=tmp_path)
     with warehouse.engine.connect() as connection:
         assert connection.connection.driver_connection.http_scheme == "https"
+
+
+@on_a_server
+def test_a_catalog_of_another_kind_is_refused_by_name(trino, tmp_path):
+    warehouse = Warehouse(trino.url("default").replace("iceberg", "memory"), folder=tmp_path)
+    with pytest.raises(sa.exc.DBAPIError) as raised:
+        create_tables(warehouse, "shop", "text")
+    assert "Name an Iceberg catalog" in str(explain(raised.value))
+
+
+@on_a_server
+def test_small_files_and_deleted_rows_are_tidied_once_the_snapshots_are_old(warehouse, monkeypatch):
+    def rows_in_each_file():
+        warehouse.dialect.after_publish(warehouse, [table])
+        return read(warehouse, 'SELECT record_count FROM "t$files" WHERE content = 0')[0].to_pylist()
+
+    table = created(warehouse, n=sa.BigInteger(), write_id=LongText)
+    for numbers in ([1, 2], [3, 4]):
+        append(warehouse, table, pa.record_batch({"n": numbers, "write_id": ["w", "w"]}))
+    with warehouse.transaction() as connection:
+        connection.execute(table.delete().where(table.c.n == 2))
+    assert rows_in_each_file() == [2, 2]
+    monkeypatch.setattr("churn_jobs.warehouse.engines.trino.TIDY_AFTER", dt.timedelta(0))
+    assert rows_in_each_file() == [3]
+    assert read(warehouse, "SELECT n FROM t ORDER BY n")[0].to_pylist() == [1, 3, 4]
+
+
+@pytest.mark.slow
+def test_raw_tables_become_scores_and_a_report(trino, spark, tmp_path):
+    url, bought = trino.new_database(), purchases(300, -330)
+    plans = csv("who,plan", *((who, ["it's basic", "pro"][who % 2]) for who in range(300)))
+    load_tables(tmp_path, url, t=purchases_csv(bought), plans=plans)
+    churn(tmp_path, "init", "--url", url, "--table", "t", *EVENTS)
+    churn(tmp_path, "add", "plans", "--id", "who", "--column", "plan")
+    with (tmp_path / "churn.toml").open("a") as settings:
+        settings.write('\n[monitoring]\nsegments = ["plan"]\n')
+    churn(tmp_path, "retrain", "--as-of", DAY, env={"CHURN_MODEL__TRIALS": "0", "CHURN_MODEL__EPOCHS": "1"})
+    churn(tmp_path, "score", "--date", DAY)
+
+    current = run(url, "SELECT customer_id, churn_probability, plan FROM churn_current ORDER BY 1")
+    assert [row["customer_id"] for row in current] == sorted({who for who, day, _ in bought if day >= -30})
+    assert all(0 < row["churn_probability"] < 1 for row in current)
+    assert all((row["plan"] == "pro") == row["customer_id"] % 2 for row in current)
+    churn(tmp_path, "report", "--output", tmp_path / "report.html")
+    assert f"{len(current)} customers" in (tmp_path / "report.html").read_text()

@@ -1,6 +1,6 @@
 """The default preset beside AutoGluon's tree models: the same customers, on the same cores.
 
-python -m benchmarks.quality DATA_FOLDER --autogluon PYTHON [--sets telecom bank] [--splits 3] [--cores 1]
+python -m benchmarks.quality DATA_FOLDER --autogluon PYTHON [--sets telecom bank] [--seeds 1 2] [--cores 1]
 
 PYTHON is an interpreter that has autogluon.tabular[lightgbm,catboost,xgboost]. Finished fits are kept in
 benchmarks/.cache/quality, so delete that folder to measure again.
@@ -25,34 +25,34 @@ from .cells import CACHE, Cell, cell, clocks, print_table
 from .datasets import SOURCES, load
 
 SETS = ("telecom", "bank", "credit_card", "insurance", "iranian", "ecommerce")
-FIRST_SEED, TIMED_ROWS = 4127, 20_000
+SEED, TIMED_ROWS = 1, 20_000
 
 
-def split(labels: np.ndarray, number: int) -> list[np.ndarray]:
+def split(labels: np.ndarray, seed: int) -> list[np.ndarray]:
     """The rows to learn from, and the rows to test on."""
     rows = np.arange(len(labels))
-    return train_test_split(rows, test_size=0.3, stratify=labels, random_state=FIRST_SEED + number)
+    return train_test_split(rows, test_size=0.3, stratify=labels, random_state=seed)
 
 
 def cores() -> int:
     return len(os.sched_getaffinity(0))
 
 
-def key(name: str, who: str, number: int) -> str:
-    return f"quality/{name}-{who}-{number}-on{cores()}"
+def key(name: str, who: str, seed: int) -> str:
+    return f"quality/{name}-{who}-{seed}-on{cores()}"
 
 
-def bundle_folder(name: str, number: int) -> Path:
-    return CACHE / "quality" / f"{name}-bundle-{number}"
+def bundle_folder(name: str, seed: int) -> Path:
+    return CACHE / "quality" / f"{name}-bundle-{seed}"
 
 
-def fit_ours(folder: Path, name: str, number: int) -> Cell:
+def fit_ours(folder: Path, name: str, seed: int) -> Cell:
     frame, labels, ids = load(folder, name)
-    learn, test = split(labels, number)
+    learn, test = split(labels, seed)
     started = clocks()
-    train(frame.iloc[learn], labels[learn], ids=ids[learn]).bundle.save(bundle_folder(name, number))
+    train(frame.iloc[learn], labels[learn], ids=ids[learn]).bundle.save(bundle_folder(name, seed))
     training = clocks() - started
-    bundle = Bundle.load(bundle_folder(name, number), threads=cores())
+    bundle = Bundle.load(bundle_folder(name, seed), threads=cores())
     scores, timed = bundle.score(frame.iloc[test]), frame.iloc[np.resize(test, TIMED_ROWS)]
     started = clocks()
     bundle.score(timed)
@@ -65,9 +65,9 @@ def fit_ours(folder: Path, name: str, number: int) -> Cell:
     }
 
 
-def fit_autogluon(folder: Path, name: str, number: int, python: str) -> Cell:
+def fit_autogluon(folder: Path, name: str, seed: int, python: str) -> Cell:
     frame, labels, _ = load(folder, name)
-    learn, test = split(labels, number)
+    learn, test = split(labels, seed)
     parts = {
         "learn": frame.assign(churned=labels).iloc[learn],
         "test": frame.iloc[test],
@@ -82,11 +82,11 @@ def fit_autogluon(folder: Path, name: str, number: int, python: str) -> Cell:
             return dict(result)
 
 
-def figures(labels: np.ndarray, fits: list[Cell], clock: int) -> dict[str, float]:
+def figures(labels: np.ndarray, fits: dict[int, Cell], clock: int) -> dict[str, float]:
     """Means over the splits."""
     rows = []
-    for number, fit in enumerate(fits):
-        metrics = point_metrics(labels[split(labels, number)[1]], fit["blend"])
+    for seed, fit in fits.items():
+        metrics = point_metrics(labels[split(labels, seed)[1]], fit["blend"])
         rows.append(
             {
                 "AUC": metrics["auc"],
@@ -103,7 +103,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the folder that holds telecom.csv and the others")
     parser.add_argument("--autogluon", default=sys.executable, metavar="PYTHON")
     parser.add_argument("--sets", nargs="+", choices=SOURCES, default=SETS)
-    parser.add_argument("--splits", type=int, default=1, help="how many 70/30 splits of each set")
+    parser.add_argument("--seeds", nargs="+", type=int, default=[SEED], help="one for each 70/30 split")
     parser.add_argument("--cores", type=int, default=1)
     parser.add_argument("--cpu-time", action="store_true", help="count CPU-seconds, as on a busy machine")
     arguments = parser.parse_args()
@@ -114,10 +114,10 @@ def main() -> None:
     for name in arguments.sets:
         _, labels, _ = load(arguments.data, name)
         for who, fit in fitters.items():
-            fits = [
-                cell(key(name, who, number), partial(fit, arguments.data, name, number))
-                for number in range(arguments.splits)
-            ]
+            fits = {
+                seed: cell(key(name, who, seed), partial(fit, arguments.data, name, seed))
+                for seed in arguments.seeds
+            }
             results[name, who] = figures(labels, fits, clock=int(arguments.cpu_time))
 
     table = pd.DataFrame(results).T.unstack(sort=False)

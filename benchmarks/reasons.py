@@ -15,7 +15,7 @@ from churn_models import Bundle
 
 from .cells import cell, print_table
 from .datasets import SOURCES, load
-from .quality import bundle_folder, fit_ours, key, split
+from .quality import SEED, bundle_folder, fit_ours, key, split
 
 CUSTOMERS, ORDERS = 150, 200
 TIMED_BLOCKS, BLOCK_ROWS = 30, 10_000
@@ -41,10 +41,10 @@ def sentence_seconds(bundle: Bundle, matrix: np.ndarray) -> float:
 
 
 def agreement(folder: Path, name: str) -> list[str]:
-    cell(key(name, "default", 0), partial(fit_ours, folder, name, 0))
-    bundle = Bundle.load(bundle_folder(name, 0), threads=1)
+    cell(key(name, "default", SEED), partial(fit_ours, folder, name, SEED))
+    bundle = Bundle.load(bundle_folder(name, SEED), threads=1)
     frame, labels, _ = load(folder, name)
-    matrix = bundle.encoder.transform(frame.iloc[split(labels, 0)[1]])
+    matrix = bundle.encoder.transform(frame.iloc[split(labels, SEED)[1]])
     at_risk = matrix[bundle.predict(matrix)["churn_probability"] >= bundle.threshold]
     flagged, seconds = at_risk[:CUSTOMERS], sentence_seconds(bundle, at_risk)
     reasons, _ = bundle.top_reasons(flagged)

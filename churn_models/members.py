@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -15,15 +15,12 @@ from .data.numeric_view import NumericView
 from .data.rows import EVERY_FOLD
 from .trees.forest import forest_logits, in_logits
 from .trees.tables import TreeTables, suits_tables
-from .trees.text import Tree, column_count, read_trees
-
-if TYPE_CHECKING:
-    from .trees.graphs import TreeGraphs
+from .trees.text import Tree, read_trees
+from .trees.walks import TreeWalks
 
 BLOCK_ROWS = 8_192  # few enough to stay in the processor's cache
 # A large net is quickest on so few rows that its activations stay there too.
 LARGE_NET_BYTES, LARGE_NET_ROWS, SMALL_NET_ROWS = 1 << 20, 32, 256
-TREE_ROWS = 1_024
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -35,55 +32,36 @@ class Member:
 
 
 class TreeMember(Member):
-    """Small trees are looked up in tables, and ONNX Runtime walks the large ones."""
-
-    def margins(self, numeric: Floats, threads: int | None) -> Floats:
-        tables, graphs = self._parts
-        margins = tables.margins(numeric)
-        return (
-            margins + _run(self._margin_session, _tree_batches(numeric), threads)[:, 0] if graphs else margins
-        )
+    def margins(self, numeric: Floats) -> Floats:
+        return self._walks.margins(numeric)
 
     def contributions(self, numeric: Floats) -> Floats:
-        tables, graphs = self._parts
-        contributions = tables.contributions(numeric)
-        if graphs:
-            contributions += graphs.contributions(_run(self._leaf_session, _tree_batches(numeric), threads=1))
-        return self.view.by_source_column(contributions)
+        tables, walks = self._explained
+        return self.view.by_source_column(tables.contributions(numeric) + walks.contributions(numeric))
 
     @cached_property
-    def _parts(self) -> tuple[TreeTables, "TreeGraphs | None"]:
-        text, small, large = self.content.decode(), list[Tree](), list[Tree]()
-        for tree in read_trees(text):
+    def _walks(self) -> TreeWalks:
+        return TreeWalks(read_trees(self.content.decode()))
+
+    @cached_property
+    def _explained(self) -> tuple[TreeTables, TreeWalks]:
+        """The small trees, whose contributions are exact, and the others."""
+        small, large = list[Tree](), list[Tree]()
+        for tree in read_trees(self.content.decode()):
             (small if suits_tables(tree) else large).append(tree)
-        if not large:
-            return TreeTables(small), None
-        from .trees.graphs import TreeGraphs  # here, since most models need not import ONNX
-
-        return TreeTables(small), TreeGraphs(large, column_count(text))
-
-    @cached_property
-    def _margin_session(self) -> Any:
-        return self._parts[1] and _open_session(self._parts[1].margins())
-
-    @cached_property
-    def _leaf_session(self) -> Any:
-        return self._parts[1] and _open_session(self._parts[1].leaf_numbers())
+        return TreeTables(small), TreeWalks(large)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class ForestMember(TreeMember):
     weight: float
 
-    def margins(self, numeric: Floats, threads: int | None) -> Floats:
-        return self.weight * forest_logits(super().margins(numeric, threads))
+    def margins(self, numeric: Floats) -> Floats:
+        return self.weight * forest_logits(super().margins(numeric))
 
     def contributions(self, numeric: Floats) -> Floats:
-        return self.weight * in_logits(super().contributions(numeric), super().margins(numeric, threads=1))
-
-
-def _tree_batches(numeric: Floats) -> list[Floats]:
-    return np.split(np.ascontiguousarray(numeric), range(TREE_ROWS, len(numeric), TREE_ROWS))
+        contributions = self.view.by_source_column(self._walks.contributions(numeric))
+        return self.weight * in_logits(contributions, super().margins(numeric))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -131,7 +109,7 @@ def margins_of(members: list[Member], matrix: Floats, folds: Integers, threads: 
     margins = np.empty((2, len(matrix)))
     for rows, encoded, numeric in _blocks(members, matrix, folds):
         nets = [m.margins(encoded, own, threads) for m, own in numeric.items() if isinstance(m, NetMember)]
-        trees = [m.margins(own, threads) for m, own in numeric.items() if isinstance(m, TreeMember)]
+        trees = [m.margins(own) for m, own in numeric.items() if isinstance(m, TreeMember)]
         margins[:, rows] = _total(nets), _total(trees)
     return margins
 

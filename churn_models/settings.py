@@ -8,6 +8,8 @@ Progress = Callable[[str, int, int], None]  # stage, done, total
 Attention = Literal["coordinate", "se", "cbam"]
 Layout = Literal["one_hot", "embedded"]
 
+FEWEST_IN_A_LEAF = 5  # a saved leaf of one row would show whether that customer churned
+
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingOptions:
@@ -83,6 +85,7 @@ class TreeSettings:
     bagging_fraction: float = 0.9
     min_data_in_leaf: int = 20
     lambda_l2: float = 0.0
+    path_smooth: float = 0.0
     extra_trees: bool = False
     feature_fraction_bynode: float = 1.0
     min_sum_hessian_in_leaf: float = 1e-3

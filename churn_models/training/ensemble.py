@@ -16,7 +16,9 @@ STEPS = 8
 PRICE_OF_WORK = 5e-7
 
 
-def choose_weights(margins: Mapping[TreeSettings, Floats], rows: Rows) -> dict[TreeSettings, float]:
+def choose_weights(
+    margins: Mapping[TreeSettings, Floats], rows: Rows, most_members: int = STEPS
+) -> dict[TreeSettings, float]:
     """What to multiply each chosen member's margin by. `margins` are out of fold, and NaN where unknown.
 
     The first member is never a forest, which gives many customers the same score.
@@ -33,7 +35,8 @@ def choose_weights(margins: Mapping[TreeSettings, Floats], rows: Rows) -> dict[T
     votes: list[TreeSettings] = []
     steps = []
     for _ in range(STEPS):
-        losses = {member: priced_loss([*votes, member]) for member in margins if votes or not member.forest}
+        allowed = margins if len(set(votes)) < most_members else dict.fromkeys(votes)
+        losses = {member: priced_loss([*votes, member]) for member in allowed if votes or not member.forest}
         votes = [*votes, min(losses, key=losses.__getitem__)]
         steps.append((losses[votes[-1]], votes))
     _, best = min(steps, key=lambda step: step[0])

@@ -10,7 +10,7 @@ from ..data.rows import Rows
 from ..network.fitting import NetModel, OnEpoch, fit_net_model
 from ..settings import NetSettings, Progress, TreeSettings
 from ..trees.boosting import TreeModel, fit_ensemble
-from .splits import Split
+from .splits import Split, sample
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,7 @@ class Recipe:
     resample: bool
     seed: int
     net_columns: tuple[int, ...] | None = None
+    most_net_rows: int | None = None
     column_pairs: tuple[ColumnPair, ...] = ()
     resampling_aucs: dict[str, float] = field(default_factory=dict)
 
@@ -41,6 +42,7 @@ class Recipe:
         return Pair(net, trees)
 
     def fit_net(self, rows: Rows, on_epoch: OnEpoch | None = None) -> NetModel:
+        rows = sample(rows, self.most_net_rows or len(rows))
         return fit_net_model(
             rows, self.net, self.seed, resample=self.resample, columns=self.net_columns, on_epoch=on_epoch
         )

@@ -18,7 +18,8 @@ from .splits import Split, customer_folds, newest_period, sample, tested
 from .tree_tuning import tune_trees
 
 MOST_NET_COLUMNS = 32  # each is a step of the LSTM; the trees read every column
-COMPARED_ROWS = 100_000
+MOST_NET_ROWS = 200_000  # the trees learn from every row
+COMPARED_ROWS = 60_000
 ENOUGH_ROWS = 400  # of the rarer class, to compare nets on or to calibrate the measured one
 LEAST_AUC_GAIN = 0.0005  # on many rows even a trivial gain is significant, and resampling is slow
 # The long schedule takes four times as long. These are the net's loss, as a multiple of the trees'.
@@ -33,9 +34,8 @@ def paper_recipe(options: TrainingOptions) -> Recipe:
 
 def tune(rows: Rows, options: TrainingOptions, progress: Progress) -> tuple[Recipe, Floats]:
     """The default preset's recipe, and its (net, trees) out-of-fold margins."""
-    recipe = Recipe(
-        _long_net(len(rows), options), {UNTUNED: 1.0}, options.resampling == "smoteenn", options.seed
-    )
+    net, resample = _long_net(len(rows), options), options.resampling == "smoteenn"
+    recipe = Recipe(net, {UNTUNED: 1.0}, resample, options.seed, most_net_rows=MOST_NET_ROWS)
     if options.trials == 0:
         return recipe, recipe.cross_validate(rows, customer_folds(rows), "Validating", progress)
     trees = tune_trees(rows, options.trials, options.seed, progress)
@@ -121,7 +121,7 @@ def _divide_folds(rows: Rows) -> tuple[list[Split], list[Split]]:
         is_enough = rows.rarer_class(tested(compared) & newest_period(rows)) >= ENOUGH_ROWS
         return compared, [] if is_enough else rest
     sampled = np.isin(rows.source, sample(rows, COMPARED_ROWS).source)
-    return [Split(split.train & sampled, split.test) for split in compared], splits
+    return [Split(split.train & sampled, split.test & sampled) for split in compared], splits
 
 
 class _Comparison:

@@ -13,9 +13,10 @@ from ..arrays import Floats, sorted_known
 from ..data.numeric_view import ColumnPair, NumericView
 from ..data.rounding import rounded_between
 from ..data.rows import Rows
-from ..settings import TreeSettings
+from ..settings import FEWEST_IN_A_LEAF, TreeSettings
 from .focal_loss import FocalLoss
 from .forest import forest_logits
+from .pruning import pruned
 from .text import split_text
 
 ZERO_SPLIT = 1e-30  # LightGBM sets zero apart with thresholds smaller than this
@@ -134,11 +135,16 @@ def start_fit(data: TreeData, settings: TreeSettings) -> Boosting:
 
 
 def fit_trees(rows: Rows, settings: TreeSettings, seed: int) -> TreeModel:
-    return fit_ensemble(rows, {settings: 1.0}, seed)
+    """The trees just as LightGBM grows them."""
+    return fit_ensemble(rows, {settings: 1.0}, seed, fewest_in_a_leaf=1)
 
 
 def fit_ensemble(
-    rows: Rows, weights: Mapping[TreeSettings, float], seed: int, pairs: Sequence[ColumnPair] = ()
+    rows: Rows,
+    weights: Mapping[TreeSettings, float],
+    seed: int,
+    pairs: Sequence[ColumnPair] = (),
+    fewest_in_a_leaf: int = FEWEST_IN_A_LEAF,
 ) -> TreeModel:
     """The weighted sum of one fit for each of the settings: some boosted, and at most one forest."""
     threads = 1 if len(rows) < FEWEST_ROWS_FOR_THREADS else 0  # 0 is all
@@ -149,6 +155,7 @@ def fit_ensemble(
         fit = start_fit(data, settings)
         fit.grow(settings.n_estimators)
         header, trees = split_text(fit.booster.model_to_string())
+        trees = [pruned(tree, fewest_in_a_leaf) for tree in trees]
         if settings.forest:
             forest_text, forest_weight = (
                 _joined(header, [(tree, 1.0) for tree in trees], 0.0, rounder),

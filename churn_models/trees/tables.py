@@ -1,7 +1,7 @@
-"""Scores trees, and gives their exact SHAP values, by table look-up.
+"""The exact SHAP values of small trees, by table look-up.
 
 Leaves are packed into groups whose paths use at most eight different tests. The outcomes of those tests
-make one byte per row, and both the group's output and its SHAP values depend on that byte alone.
+make one byte per row, and the group's SHAP values depend on that byte alone.
 """
 
 from collections.abc import Iterable, Iterator
@@ -12,19 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays import Floats, Integers, Mask
-from .text import Tree, read_trees
+from .text import Test, Tree
 
 BITS = 8  # and so the greatest depth of a tree
-MOST_LEAVES = 32  # a larger tree is quicker to walk than to look up
+MOST_LEAVES = 32  # the tables of larger trees take too long to build and to read
 PATTERNS = np.arange(2**BITS, dtype=np.uint8)
-
-
-class Test(NamedTuple):
-    """Passed by a value at or below the threshold, which then goes left."""
-
-    column: int
-    threshold: float
-    missing_passes: bool
 
 
 class Step(NamedTuple):
@@ -43,7 +35,7 @@ def _leaves(tree: Tree, node: int = 0, path: tuple[Step, ...] = ()) -> Iterator[
     if node >= tree.splits:
         yield Leaf(tree.values[node - tree.splits], path)
         return
-    test = Test(tree.columns[node], tree.thresholds[node], tree.missing_goes_left[node])
+    test = tree.tests[node]
     for child, passed in ((tree.left[node], True), (tree.right[node], False)):
         yield from _leaves(tree, child, (*path, Step(test, passed, tree.rows[child] / tree.rows[node])))
 
@@ -53,16 +45,8 @@ def suits_tables(tree: Tree) -> bool:
 
 
 class TreeTables:
-    def __init__(self, trees: str | Iterable[Tree]) -> None:
-        """`trees` may be a model in LightGBM's text format."""
-        trees = read_trees(trees) if isinstance(trees, str) else trees
+    def __init__(self, trees: Iterable[Tree]) -> None:
         self.groups = list(_pack(leaf for tree in trees for leaf in _leaves(tree)))
-
-    def margins(self, matrix: Floats) -> Floats:
-        margins = np.zeros(len(matrix))
-        for group, patterns in self._patterns(matrix):
-            margins += group.outputs.take(patterns, mode="wrap")
-        return margins
 
     def contributions(self, matrix: Floats) -> Floats:
         """Path-dependent SHAP values (rows, columns), equal to LightGBM's `pred_contrib`."""
@@ -79,14 +63,10 @@ class TreeTables:
             patterns = np.zeros(len(matrix), np.uint8)
             for test in reversed(group.tests):
                 if test not in outcomes:
-                    outcomes[test] = _passes(test, columns[test.column]).view(np.uint8)
+                    outcomes[test] = test.passes(columns[test.column]).view(np.uint8)
                 patterns += patterns  # a shift, which NumPy does not vectorise for bytes
                 patterns += outcomes[test]
             yield group, patterns.astype(np.intp)
-
-
-def _passes(test: Test, values: Floats) -> Mask:
-    return ~(values > test.threshold) if test.missing_passes else values <= test.threshold
 
 
 class _Group:
@@ -94,7 +74,6 @@ class _Group:
         self.tests, self.leaves = tests, leaves
         self.columns = sorted({test.column for test in tests})
         self.values = np.array([leaf.value for leaf in leaves])
-        self.outputs = self.values @ self._conditions()[0].all(axis=1)
 
     def _conditions(self) -> tuple[Mask, Floats]:
         """Per leaf and column: which patterns meet the path's tests, and what share of training did."""

@@ -1,18 +1,32 @@
 """Reads LightGBM's text format, so that scoring need not import LightGBM."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+from ..arrays import Floats, Mask
 
 DEFAULT_LEFT, CATEGORICAL, MISSING_TYPE, MISSING_IS_NAN = 0b0010, 0b0001, 0b1100, 0b1000
+TEST_FIELDS = ("split_feature", "threshold", "decision_type")
+
+
+class Test(NamedTuple):
+    """Passed by a value at or below the threshold, which then goes left."""
+
+    column: int
+    threshold: float
+    missing_passes: bool
+
+    def passes(self, values: Floats) -> Mask:
+        return ~(values > self.threshold) if self.missing_passes else values <= self.threshold
 
 
 @dataclass(frozen=True)
 class Tree:
     """Nodes are numbered from the root: the splits first, each before its children, and then the leaves."""
 
-    columns: list[int]  # these five have an item for each split
-    thresholds: list[float]  # a value at or below it goes left
-    missing_goes_left: list[bool]
+    tests: list[Test]  # these three have an item for each split
     left: list[int]
     right: list[int]
     values: list[float]  # for each leaf
@@ -20,7 +34,7 @@ class Tree:
 
     @property
     def splits(self) -> int:
-        return len(self.columns)
+        return len(self.tests)
 
     def depths(self) -> list[int]:
         """Of the leaves."""
@@ -36,29 +50,27 @@ def split_text(text: str) -> tuple[str, list[dict[str, str]]]:
     return header, [dict(line.split("=") for line in block.splitlines() if "=" in line) for block in blocks]
 
 
-def column_count(text: str) -> int:
-    return int(text.partition("max_feature_idx=")[2].partition("\n")[0]) + 1
-
-
 def read_trees(text: str) -> Iterator[Tree]:
-    return map(_tree, split_text(text)[1])
+    test = cache(_test)  # most tests are in many trees
+    return (_tree(fields, test) for fields in split_text(text)[1])
 
 
-def _tree(fields: dict[str, str]) -> Tree:
+def _test(column: str, threshold: str, decision_type: str) -> Test:
+    kind = int(decision_type)
+    if kind & CATEGORICAL or kind & MISSING_TYPE not in (0, MISSING_IS_NAN):
+        raise ValueError("Only trees with plain numeric splits can be read.")
+    missing_passes = bool(kind & DEFAULT_LEFT) if kind & MISSING_IS_NAN else float(threshold) >= 0
+    return Test(int(column), float(threshold), missing_passes)
+
+
+def _tree(fields: dict[str, str], test: Callable[[str, str, str], Test]) -> Tree:
     def integers(name: str) -> list[int]:
         return list(map(int, fields[name].split()))
 
-    kinds = integers("decision_type")
-    if any(kind & CATEGORICAL or kind & MISSING_TYPE not in (0, MISSING_IS_NAN) for kind in set(kinds)):
-        raise ValueError("Only trees with plain numeric splits can be read.")
-    thresholds, values = (list(map(float, fields[name].split())) for name in ("threshold", "leaf_value"))
-    missing_goes_left = [
-        bool(kind & DEFAULT_LEFT) if kind & MISSING_IS_NAN else threshold >= 0
-        for kind, threshold in zip(kinds, thresholds, strict=True)
-    ]
+    tests = list(map(test, *(fields[name].split() for name in TEST_FIELDS)))
     left, right = (
-        [child if child >= 0 else len(kinds) + ~child for child in integers(side)]
+        [child if child >= 0 else len(tests) + ~child for child in integers(side)]
         for side in ("left_child", "right_child")
     )
-    rows = integers("internal_count") + integers("leaf_count")
-    return Tree(integers("split_feature"), thresholds, missing_goes_left, left, right, values, rows)
+    values = list(map(float, fields["leaf_value"].split()))
+    return Tree(tests, left, right, values, integers("internal_count") + integers("leaf_count"))

@@ -9,7 +9,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ..arrays import Floats, Mask
-from ..trees.tables import TreeTables
+from ..trees.text import read_trees
+from ..trees.walks import TreeWalks
 from .design import Bins, Term, design_of
 from .support import Support
 
@@ -39,15 +40,15 @@ class Formula:
 
     def uplift(self, design: Bins, risk: Floats) -> Floats:
         numbers = design.astype(np.float32)
-        inner = self.intercept + self._tables.margins(numbers)
+        inner = self.intercept + self._walks.margins(numbers)
         # Not a matrix product: BLAS would round a row by its place in the block.
         for term in np.flatnonzero(self.coefficients).tolist():
             inner += self.coefficients[term] * numbers[:, term]
         return np.asarray(np.polyval(self.curve, risk) + scale_of(risk, self.floor) * inner)
 
     @cached_property
-    def _tables(self) -> TreeTables:
-        return TreeTables(self.trees)
+    def _walks(self) -> TreeWalks:
+        return TreeWalks(read_trees(self.trees))
 
 
 @dataclass(frozen=True, kw_only=True)

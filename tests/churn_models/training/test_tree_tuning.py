@@ -65,3 +65,11 @@ def test_a_costly_member_stays_only_if_it_adds_enough(strength, kept):
     assert (DEEP in weights) == kept
     blend = weights.get(cheap, 0) * first + weights.get(DEEP, 0) * 10 * (first + 2 * strength * second)
     assert np.corrcoef(blend, first + strength * second)[0, 1] > 0.99
+
+
+def test_many_rows_get_few_members_that_learn_from_every_row(monkeypatch):
+    for name, rows in {"SEARCH_ROWS": 500, "MANY_ROWS": 1000, "MOST_MEMBER_ROWS": 1500}.items():
+        monkeypatch.setattr(tree_tuning, name, rows)
+    (member,) = tuned(rows_of(*customers(1000)[:2]), 3).weights
+    assert member.bagging_fraction == 1
+    assert member.learning_rate > SHALLOW.learning_rate

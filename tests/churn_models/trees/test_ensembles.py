@@ -6,8 +6,9 @@ import pytest
 from churn_models.data.numeric_view import ColumnPair, NumericView
 from churn_models.members import ForestMember, TreeMember
 from churn_models.metrics import auc
-from churn_models.training.portfolio import PORTFOLIO
+from churn_models.training.portfolio import DEEP, PORTFOLIO
 from churn_models.trees.boosting import fit_ensemble
+from churn_models.trees.text import read_trees
 from tests.churn_models.simulated import customers, rows_of
 
 ROWS = rows_of(*customers(1500)[:2])
@@ -39,17 +40,15 @@ def test_an_ensemble_is_the_weighted_sum_of_its_members(model):
     np.testing.assert_allclose(model.margins(PROBE), np.sum(each, axis=0), atol=1e-5)
 
 
-def test_trees_of_every_size_score_as_in_lightgbm_whatever_the_batch(model, monkeypatch):
+def test_trees_of_every_size_score_as_in_lightgbm_whatever_the_batch(model):
     member, numeric = saved(model), model.view.transform(PROBE)
-    margins = member.margins(numeric, threads=1)
+    margins = member.margins(numeric)
     np.testing.assert_allclose(margins, model.margins(PROBE), atol=1e-5)
     for rows in (0, 1, 5):
-        np.testing.assert_array_equal(member.margins(numeric[:rows], threads=1), margins[:rows])
+        np.testing.assert_array_equal(member.margins(numeric[:rows]), margins[:rows])
         np.testing.assert_array_equal(
             member.contributions(numeric[:rows]), member.contributions(numeric)[:rows]
         )
-    monkeypatch.setattr("churn_models.members.TREE_ROWS", 70)
-    np.testing.assert_array_equal(member.margins(numeric, threads=2), margins)
 
 
 def test_contributions_add_up_to_the_margin_and_lie_near_shap_values(model):
@@ -67,18 +66,26 @@ def test_a_forest_adds_its_log_odds_and_contributions_to_them(model):
     both = fit_ensemble(ROWS, {**WEIGHTS, FOREST: 0.7}, 0, PAIRS)
     content, numeric = both.forest_text.encode(), both.view.transform(PROBE)
     forest = ForestMember(file="forest.txt", content=content, view=both.view, folds=(-1,), weight=0.7)
-    margins = forest.margins(numeric, threads=1)
+    margins = forest.margins(numeric)
     np.testing.assert_allclose(both.margins(PROBE), model.margins(PROBE) + margins, atol=1e-4)
     assert np.ptp(margins - forest.contributions(numeric).sum(axis=1)) < 1e-3 < margins.std()
 
 
 def test_a_forest_of_whole_trees_repeats_the_labels_it_learned():
-    whole = replace(FOREST, feature_fraction_bynode=1.0, bagging_fraction=1.0, min_data_in_leaf=1)
+    whole = replace(FOREST, feature_fraction_bynode=1.0, feature_fraction=1.0, min_data_in_leaf=1)
     frame, labels, _ = customers(1500)
     rows = rows_of(frame[["spend", "noise"]], labels)
-    model = fit_ensemble(rows, {next(iter(WEIGHTS)): 0.0, whole: 1.0}, 0)
+    model = fit_ensemble(rows, {next(iter(WEIGHTS)): 0.0, whole: 1.0}, 0, fewest_in_a_leaf=1)
     assert auc(rows.labels, model.margins(rows.matrix)) > 0.95
 
 
-def test_no_default_trees_may_give_a_customer_a_leaf_of_their_own():
-    assert min(settings.min_data_in_leaf for settings in PORTFOLIO) >= 5
+def test_no_saved_leaf_holds_fewer_than_five_rows_though_lightgbm_grows_some():
+    deep = {replace(DEEP, n_estimators=40, learning_rate=0.2): 1.0}
+    grown, model = fit_ensemble(ROWS, deep, 0, fewest_in_a_leaf=1), fit_ensemble(ROWS, deep, 0)
+    smallest = [min(min(tree.rows) for tree in read_trees(own.text)) for own in (grown, model)]
+    assert smallest[0] < smallest[1] == 5
+    numeric, margins = model.view.transform(PROBE), model.margins(PROBE)
+    assert np.corrcoef(margins, grown.margins(PROBE))[0, 1] > 0.99
+    np.testing.assert_allclose(saved(model).margins(numeric), margins, atol=1e-9)
+    mean = model.booster.predict(numeric, pred_contrib=True)[:, -1]
+    np.testing.assert_allclose(saved(model).contributions(numeric).sum(axis=1) + mean, margins, atol=1e-4)

@@ -3,6 +3,8 @@ import numpy as np
 import pytest
 
 from churn_models.trees.tables import TreeTables
+from churn_models.trees.text import read_trees
+from churn_models.trees.walks import TreeWalks
 
 
 def fit(rows=2000, **parameters):
@@ -28,10 +30,11 @@ def fit(rows=2000, **parameters):
         {"min_data_in_leaf": 1500, "feature_pre_filter": False},  # no tree can split
     ],
 )
-def test_tables_equal_lightgbm(parameters):
+def test_margins_and_shap_values_equal_lightgbms(parameters):
     booster, probe = fit(**parameters)
-    tables = TreeTables(booster.model_to_string())
-    np.testing.assert_allclose(tables.margins(probe), booster.predict(probe, raw_score=True), atol=1e-12)
+    trees = list(read_trees(booster.model_to_string()))
+    tables, walks = TreeTables(trees), TreeWalks(trees)
+    np.testing.assert_allclose(walks.margins(probe), booster.predict(probe, raw_score=True), atol=1e-12)
     expected = booster.predict(probe, pred_contrib=True)[:, :-1]
     np.testing.assert_allclose(tables.contributions(probe), expected, atol=1e-12)
 
@@ -39,4 +42,15 @@ def test_tables_equal_lightgbm(parameters):
 def test_trees_too_deep_for_a_table_are_refused():
     booster, _ = fit(num_leaves=300, max_depth=-1)
     with pytest.raises(ValueError, match="8 levels"):
-        TreeTables(booster.model_to_string())
+        TreeTables(read_trees(booster.model_to_string()))
+
+
+@pytest.mark.parametrize("leaves", [2, 64, 65, 400])
+def test_walks_of_any_depth_score_as_lightgbm_does_and_credit_the_whole_margin(leaves):
+    booster, probe = fit(num_leaves=leaves, max_depth=-1)
+    walks = TreeWalks(read_trees(booster.model_to_string()))
+    np.testing.assert_allclose(walks.margins(probe), booster.predict(probe, raw_score=True), atol=1e-12)
+    shap = booster.predict(probe, pred_contrib=True)[:, :-1]
+    np.testing.assert_allclose(walks.contributions(probe).sum(axis=1), shap.sum(axis=1), atol=1e-5)
+    if leaves == 2:  # with one split, the two methods agree
+        np.testing.assert_allclose(walks.contributions(probe), shap, atol=1e-5)

@@ -3,6 +3,8 @@
 LightGBM's own limit estimates a leaf's rows from their Hessians, so one surprising row can pass for five.
 """
 
+from typing import Any
+
 from .text import TEST_FIELDS
 
 
@@ -34,7 +36,8 @@ def pruned(tree: dict[str, str], fewest: int) -> dict[str, str]:
         return number
 
     keep(0)
-    new = {name: [old[name][node] for node in splits] for name in TEST_FIELDS} | {
+    new: dict[str, list[Any]] = {name: [old[name][node] for node in splits] for name in TEST_FIELDS}
+    new |= {
         "num_leaves": [len(leaves)],
         "left_child": [children[node][0] for node in splits],
         "right_child": [children[node][1] for node in splits],

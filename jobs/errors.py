@@ -189,7 +189,7 @@ def explain_database_error(error: BaseException, doing: str = "") -> ChurnError 
         message = f"{cause.error_name}: {first_line(cause.message)}"
     if "GoogleAPICallError" in kinds:  # without the request's address and the job's id
         message = re.sub(r"^\d+ (\w+ http\S+ )?|; reason: .*", "", message)
-    if "SQLSTATE: 22" in message:  # Databricks has one class for every error
+    if "SQLSTATE: 22" in str(cause):  # Databricks has one class for every error
         kinds.add("DataError")
     message = message.rstrip(".")
     lead = f"The warehouse refused {doing}" if doing else "Warehouse error"

@@ -196,7 +196,7 @@ class Declaration:
         rows = Rows(Statement(self.table.warehouse), self.table.name, self._source([]))
         value, count = spell(rows.sql.dialect.as_text, rows.column(column)), func.count()
         select = (
-            rows.select(value != "", grouped_by=1).order_by(count.desc(), raw("1")).limit(MANY_LEVELS + 1)
+            rows.select(value != "", grouped_by=1).order_by(raw("2").desc(), raw("1")).limit(MANY_LEVELS + 1)
         )
         counts = ask(rows, select, value, count, rows.sql.number(func.sum(count).over()))
         total = counts[0][2] if counts else 0

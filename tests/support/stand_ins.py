@@ -100,6 +100,8 @@ class Databricks:
         session = self.sessions[name] = self.spark.newSession()
         session.conf.set("spark.sql.shuffle.partitions", 1)
         session.conf.set("spark.sql.codegen.wholeStage", False)  # compiling takes longer than these few rows
+        session.conf.set("spark.sql.codegen.factoryMode", "NO_CODEGEN")
+        session.conf.set("spark.sql.adaptive.enabled", False)
         session.sql(f"CREATE SCHEMA {name} LOCATION '{self.folder / name}'")
         session.sql(f"USE {name}")
         return f"databricks://token:none@127.0.0.1?http_path=/none&catalog=spark_catalog&schema={name}"

@@ -36,6 +36,8 @@ class Databricks(Dialect):
                 "A Databricks URL needs an HTTP path, a catalog and a schema. Write it like "
                 "databricks://token:TOKEN@host?http_path=/sql/1.0/warehouses/ID&catalog=main&schema=churn."
             )
+        if "." in (schema or ""):
+            raise UsageError("On Databricks, the URL names the catalog. Give the schema without one.")
         return url
 
     def create_engine(self, url: sa.URL, connect_args: dict[str, Any]) -> sa.Engine:

@@ -34,4 +34,9 @@ def test_a_load_of_many_statements_rolls_back_as_one(url, tmp_path):
 
 @pytest.mark.exhaustive
 def test_raw_tables_become_a_report(spark, mysql, tmp_path):
-    check_raw_tables_become_a_report(tmp_path, mysql.new_database())
+    """As a user with a password, and only the rights that the guide lists."""
+    url = mysql.new_database()
+    rights = "SELECT, INSERT, UPDATE, DELETE, CREATE, ALTER, DROP, INDEX, CREATE VIEW"
+    mysql.execute("CREATE USER job IDENTIFIED BY 's3cret-of-the-test'")
+    mysql.execute(f"GRANT {rights} ON {sa.make_url(url).database}.* TO job")
+    check_raw_tables_become_a_report(tmp_path, url.replace("+pymysql://root", "://job:s3cret-of-the-test"))

@@ -3,6 +3,7 @@
 import datetime as dt
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -86,6 +87,16 @@ class Trino(Dialect):
     def write(self, connection: sa.Connection, table: sa.Table, batches: Iterable["pa.RecordBatch"]) -> None:
         from .trino_inserts import inserts
 
+        if not connection.info.get("is_set_up"):
+            # Counting each column's different values adds a fifth to a statement, and a second commit.
+            driver: Any = connection.connection.driver_connection
+            catalog = (
+                table.schema.partition(".")[0] if table.schema and "." in table.schema else driver.catalog
+            )
+            setting = f"{connection.dialect.identifier_preparer.quote(catalog)}.collect_extended_statistics_on_write"
+            with suppress(sa.exc.ProgrammingError):  # if this user may not set it
+                run_sql(connection, f"SET SESSION {setting} = false")
+            connection.info["is_set_up"] = True
         for statement in inserts(connection.dialect, table, batches):
             run_sql(connection, statement)
 

@@ -18,10 +18,8 @@ from churn_jobs.warehouse.connection import Warehouse, has_table
 from churn_jobs.warehouse.engines.generic import run_sql
 from churn_jobs.warehouse.queries import Query
 from churn_jobs.warehouse.types import ID_COLUMN_TYPES, LocalDateTime, LongText, UtcDateTime
-from tests.support.commands import churn
-from tests.support.raw_tables import DAY, EVENTS, csv, load_tables, purchases, purchases_csv
+from tests.support.contract import check_raw_tables_become_a_report
 from tests.support.servers import free_port
-from tests.support.warehouses import run
 
 on_a_server = pytest.mark.exhaustive
 AWKWARD = "it's \"50%\" ? :x \\ \n\t\0 ,é😀'); DROP TABLE t; --"
@@ -233,19 +231,4 @@ def test_small_files_and_deleted_rows_are_tidied_once_the_snapshots_are_old(ware
 
 @pytest.mark.slow
 def test_raw_tables_become_scores_and_a_report(trino, spark, tmp_path):
-    url, bought = trino.new_database(), purchases(300, -330)
-    plans = csv("who,plan", *((who, ["it's basic", "pro"][who % 2]) for who in range(300)))
-    load_tables(tmp_path, url, t=purchases_csv(bought), plans=plans)
-    churn(tmp_path, "init", "--url", url, "--table", "t", *EVENTS)
-    churn(tmp_path, "add", "plans", "--id", "who", "--column", "plan")
-    with (tmp_path / "churn.toml").open("a") as settings:
-        settings.write('\n[monitoring]\nsegments = ["plan"]\n')
-    churn(tmp_path, "retrain", "--as-of", DAY, env={"CHURN_MODEL__TRIALS": "0", "CHURN_MODEL__EPOCHS": "1"})
-    churn(tmp_path, "score", "--date", DAY)
-
-    current = run(url, "SELECT customer_id, churn_probability, plan FROM churn_current ORDER BY 1")
-    assert [row["customer_id"] for row in current] == sorted({who for who, day, _ in bought if day >= -30})
-    assert all(0 < row["churn_probability"] < 1 for row in current)
-    assert all((row["plan"] == "pro") == row["customer_id"] % 2 for row in current)
-    churn(tmp_path, "report", "--output", tmp_path / "report.html")
-    assert f"{len(current)} customers" in (tmp_path / "report.html").read_text()
+    check_raw_tables_become_a_report(tmp_path, trino.new_database())

@@ -97,6 +97,9 @@ def new_url(request, tmp_path_factory):
 
 @pytest.fixture(params=os.environ.get("CHURN_TEST_ENGINES", "").split() or ENGINES)
 def any_url(request, new_url):
+    for mark in request.node.iter_markers("not_on"):
+        if request.param in mark.args:
+            pytest.skip(mark.kwargs["reason"])
     return new_url(request.param)
 
 

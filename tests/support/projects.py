@@ -62,8 +62,8 @@ def execute(project, sql):
         run_sql(connection, sql)
 
 
-def read(project, sql):
-    with project.warehouse.engine.connect() as connection:
+def read(project, sql, *, state=False):
+    with (project.warehouse.state if state else project.warehouse).engine.connect() as connection:
         result = run_sql(connection, sql)
         return pd.DataFrame(result.all(), columns=list(result.keys()))
 

@@ -24,6 +24,7 @@ class BigQuery(Dialect):
     sqlglot_name = "bigquery"
     driver_remedy = "install this package's `bigquery` extra"
     has_transactions = False
+    parallel_loads = 3
     unfit_in_names = re.compile(
         r'[!"$()*,./;?@[\\\]^`{}~]|^_(table_|file_|partition|row_timestamp|_root__|colidentifier|change_)',
         re.IGNORECASE,

@@ -8,9 +8,9 @@ import pytest
 import tomli_w
 
 from churn_jobs.project import Project
+from churn_jobs.store.database import Database
 from churn_jobs.store.schema import create_tables
 from churn_jobs.warehouse.connection import Warehouse
-from tests.support.projects import table_of
 from tests.support.servers import unavailable
 
 DAY, EARLIER = dt.date(2026, 3, 31), dt.date(2026, 2, 28)
@@ -127,10 +127,11 @@ def filled(tmp_path):
         warehouse.close()
         projects.append(project := Project.open(tmp_path))
         contents = _full(text) if text else _bare({})
-        with project.warehouse.transaction() as connection:
+        database = Database(project.warehouse, project.store.id_type)
+        kinds = {kind.table_name: kind for kind in database.tables}
+        with database.transaction() as transaction:
             for table, rows in contents.items() if published else ():
-                for row in rows:
-                    connection.execute(table_of(project, table).insert(), row)
+                transaction.insert(*(kinds[f"churn_{table}"](**row) for row in rows))
         return project
 
     yield make

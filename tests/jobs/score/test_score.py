@@ -68,7 +68,7 @@ def test_two_nights_fill_every_table_and_view(template, spark, any_url, tmp_path
     risers = views["churn_risers"].set_index("customer_id")[["tier_label", "customer_value", "contactable"]]
     assert risers.equals(current.set_index("customer_id").loc[risers.index, risers.columns])
 
-    run = read(project, "SELECT * FROM churn_runs ORDER BY started_at").iloc[-1]
+    run = read(project, "SELECT * FROM churn_runs ORDER BY started_at", state=True).iloc[-1]
     assert (run.status, run.rows_read, run.rows_scored, run.rows_rejected) == ("succeeded", 600, 600, 0)
     assert run.sql_text == "SELECT * FROM tonight" and run.run_by and run.code_version
     assert (

@@ -1,6 +1,7 @@
 from contextlib import closing
 
 import pytest
+import sqlalchemy as sa
 
 from churn_jobs.project import Project
 from tests.support.commands import churn
@@ -42,6 +43,7 @@ def test_a_project_with_no_dates_takes_no_sources(tmp_path):
     assert "have no date" in churn(tmp_path, "add", "t", "--id", "id", "--column", "gone", status=2)
 
 
+@pytest.mark.not_on("bigquery", reason="the emulator refuses a space in a table's name")
 def test_awkward_names_and_values_stay_text(tmp_path, any_url):
     level, name = "it's 100% \\ :as_of", "order {0} %s"
     lines = csv(f"select,at,{name}", *[(1, day(-1), level)] * 6, *[(1, day(-5), "日本")] * 18)
@@ -111,7 +113,8 @@ def test_a_view_is_a_source_and_ids_that_look_alike_stay_apart(tmp_path, any_url
     load_tables(tmp_path, any_url, t=purchases_csv([(n, -n, 1) for n in range(1, 6)]))
     ids = ["a", "A", "a ", "x" * 238 + "1", "x" * 238 + "2"]
     named = " ".join(f"WHEN {number} THEN '{text}'" for number, text in enumerate(ids, 1))
-    run(any_url, f"CREATE VIEW v AS SELECT CASE who {named} END AS name, t.* FROM t")
+    schema = f"{sa.make_url(any_url).database}." * any_url.startswith("bigquery")
+    run(any_url, f"CREATE VIEW {schema}v AS SELECT CASE who {named} END AS name, t.* FROM {schema}t")
     churn(tmp_path, "init", "--url", any_url, "--table", "v", "--id", "name", *EVENTS[2:])
     recency = {row["name"]: row["recency_days"] for row in query_rows(tmp_path, "snapshot", DAY)}
     assert recency == {text: number for number, text in enumerate(ids, 1)}

@@ -13,6 +13,7 @@ CUSTOMERS = "Id,plan,Gone?\n007,basic,Yes\n7,pro,No\n8,pro,\n"
 PLAIN = ["--id", "id", "--label", "gone?"]
 
 
+@pytest.mark.not_on("bigquery", reason="it refuses such names")
 def test_a_plain_table_with_awkward_names(tmp_path, any_url):
     table, label = 'order "1" 100%', "it's\\ {{ gone }} :as_of"
     content = f'select,{label}\n007,"left ""us"""\n7,stayed\n'

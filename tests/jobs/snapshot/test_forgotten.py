@@ -40,6 +40,7 @@ def test_the_digest_depends_on_a_secret_of_the_tables(tmp_path, new_url):
     assert len(digests - {GUESSABLE}) == 2
 
 
+@pytest.mark.not_on("bigquery", "trino", reason="that release did not run on them")
 def test_customers_forgotten_by_the_first_release_stay_forgotten(tmp_path, any_url):
     project = empty_project(tmp_path, any_url)
     create_first_tables(project.warehouse)

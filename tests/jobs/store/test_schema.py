@@ -16,8 +16,10 @@ from tests.support.first_release import create_first_tables
 
 def test_migrations_and_views_match_the_data_dictionary(warehouse):
     create_tables(warehouse, "shop", "text")
+    of_state = {kind.table_name for kind in open_tables(warehouse, "shop").tables if kind.is_state}
     for _, name, _, columns in descriptions():
-        assert next(warehouse.stream(Query("q", f"SELECT * FROM {name}"))).column_names == list(columns)
+        place = warehouse.state if name in of_state else warehouse
+        assert next(place.stream(Query("q", f"SELECT * FROM {name}"))).column_names == list(columns)
 
 
 def test_a_second_project_is_told_to_use_its_own_schema(warehouse):
@@ -34,6 +36,7 @@ def test_a_users_table_with_one_of_our_names_is_left_alone(warehouse):
     assert sa.inspect(warehouse.engine).get_table_names() == ["churn_current"]
 
 
+@pytest.mark.not_on("bigquery", "trino", reason="they have no transactions")
 def test_a_bulk_load_belongs_to_its_transaction(warehouse):
     create_tables(warehouse, "shop", "text")
     scores = open_tables(warehouse, "shop").tables[Score]

@@ -10,6 +10,7 @@ from tests.support.commands import churn
 from tests.support.contract import check_exact_load
 
 
+@pytest.mark.not_on("bigquery", reason="it refuses such names")
 def test_users_sql_runs_as_written(warehouse):
     sql = """-- it's a comment; with :as_of in it
         WITH plans AS (SELECT 'basicx' AS plan, '12:30' AS at_time UNION ALL SELECT 'pro', ':score_date;')

@@ -1,5 +1,8 @@
 """Figures of a whole column that add up batch by batch, so that no step holds all of it."""
 
+from collections import Counter
+from typing import Self
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -20,7 +23,7 @@ class Aggregates:
         self.column = column
         self.present = 0
         self.examples: set[object] = set()  # enough to tell constant from varied, and every known level seen
-        self.magnitudes = np.zeros(_BUCKETS if column.kind == "number" else 0, np.int64)
+        self.magnitudes: Counter[int] = Counter()
 
     def add(self, cleaned: pa.Array, encoded: NDArray[np.float64]) -> None:
         self.present += len(cleaned) - cleaned.null_count
@@ -34,7 +37,13 @@ class Aggregates:
         if self.column.kind == "number":
             with np.errstate(over="ignore"):
                 nonzero = encoded[np.abs(encoded) > 0].astype(np.float32)
-            self.magnitudes += np.bincount(nonzero.view(np.uint32) >> 16, minlength=_BUCKETS)
+            counts = np.bincount(nonzero.view(np.uint32) >> 16)
+            self.magnitudes.update({int(bucket): int(counts[bucket]) for bucket in np.flatnonzero(counts)})
+
+    def merge(self, other: Self) -> None:
+        self.present += other.present
+        self.examples |= other.examples
+        self.magnitudes += other.magnitudes
 
     def summary_values(self, expectation: Expectation) -> tuple[pd.Series, int]:
         """A few values on which a table-level expectation gives the whole column's answer, and the rows behind it."""
@@ -42,6 +51,9 @@ class Aggregates:
         if not condition:
             return pd.Series(list(self.examples), dtype=object), self.present
         first = 0 if condition["operator"] == ">" else _BUCKETS // 2
-        running = np.cumsum(self.magnitudes[first : first + _BUCKETS // 2])
-        median = np.uint32((first + int(np.searchsorted(running, running[-1] / 2))) << 16).view(np.float32)
+        buckets = sorted(bucket for bucket in self.magnitudes if 0 <= bucket - first < _BUCKETS // 2) or [
+            first
+        ]
+        running = np.cumsum([self.magnitudes[bucket] for bucket in buckets])
+        median = np.uint32(buckets[np.searchsorted(running, running[-1] / 2)] << 16).view(np.float32)
         return pd.Series([float(median)]), int(running[-1])

@@ -134,6 +134,11 @@ class Histogram:
         self.aged_counts += counts if self._aged is self.profile else _binned(values, self._aged.edges)
         self.unfamiliar += int(((values < self._aged.low) | (values > self._aged.high)).sum())
 
+    def merge(self, other: Self) -> None:
+        self.counts += other.counts
+        self.aged_counts += other.aged_counts
+        self.unfamiliar += other.unfamiliar
+
 
 def _binned(values: Floats, edges: Any) -> NDArray[np.int64]:
     """Counting below each of a few edges is quicker than searching for each row's bin."""

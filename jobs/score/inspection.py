@@ -81,7 +81,7 @@ class Inspection:
         checks = check_header(stager.required, missing=[]) + check_night(project, snapshot, feeds)
         checks += check_sources(project.settings, feeds, snapshot.data_date or self.date)
         of_columns, histograms = check_columns(
-            snapshot, not_overridden(learned, self._user_suite), self._profiles
+            snapshot, self.spark, not_overridden(learned, self._user_suite), self._profiles
         )
         of_changes, changes = check_changes(project, snapshot, self._previous, self.model)
         checks += of_columns + of_changes

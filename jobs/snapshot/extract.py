@@ -1,7 +1,6 @@
 """Runs the snapshot query once, into staging, and finds the rows that cannot be scored."""
 
 import datetime as dt
-from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 
@@ -22,23 +21,16 @@ from .decimal_marks import with_clear_numbers
 from .scratch import Relation, Scratch
 from .stager import FORGOTTEN, Stager
 
-CHECK_ROWS = 1_000_000
-
-_HASHED = """
-SELECT source_row, customer_id, problem, data_date, customer_value, opted_out,
-    hash(*COLUMNS(* EXCLUDE (source_row, as_of, fold))) AS content
-FROM staged
-"""
 _REPEATED = "SELECT customer_id FROM staged WHERE customer_id IS NOT NULL GROUP BY ALL HAVING count(*) > 1"
 _REJECTED = """
 WITH repeats AS (
     SELECT source_row, customer_id, problem,
         min(content) OVER same_id <> max(content) OVER same_id AS in_conflict,
         source_row > min(source_row) OVER same_id AS is_copy
-    FROM hashed SEMI JOIN repeated USING (customer_id)
+    FROM staged SEMI JOIN repeated USING (customer_id)
     WINDOW same_id AS (PARTITION BY customer_id)
 )
-SELECT source_row, customer_id, problem AS reason, false AS is_repeat FROM hashed WHERE problem IS NOT NULL
+SELECT source_row, customer_id, problem AS reason, false AS is_repeat FROM staged WHERE problem IS NOT NULL
 UNION ALL
 SELECT source_row, customer_id,
     if(in_conflict, 'its id has several rows that differ', 'an exact copy of an earlier row'), true
@@ -53,7 +45,7 @@ SELECT
     -- One row dated years ahead must not make a stale snapshot look fresh.
     coalesce(max(data_date) FILTER (data_date <= $date + 1), max(data_date)),
     sum(content)
-FROM hashed
+FROM staged
 """
 
 
@@ -85,15 +77,6 @@ class Snapshot:
     def rows_forgotten(self) -> int:
         """These are rejected too, but do not count against a limit."""
         return self.rejected.get(FORGOTTEN, 0)
-
-    def batches(self, columns: list[str]) -> Iterator[pa.Table]:
-        pending: list[pa.Table] = []
-        for name in self.stager.rows_folder.names():
-            if sum(table.num_rows for table in pending) >= CHECK_ROWS:
-                yield pa.concat_tables(pending)
-                pending = []
-            pending.append(self.stager.rows_folder.read(name, columns))
-        yield pa.concat_tables(pending)
 
 
 def extract(
@@ -160,9 +143,9 @@ def _spark_type(kind: pa.DataType) -> pa.DataType:
 
 def _summarise(stager: Stager, scratch: Scratch) -> Snapshot:
     staged = scratch.parquet(stager.rows_folder, stager.rows_folder.names())
-    hashed, repeated = scratch.query(_HASHED, staged=staged), scratch.query(_REPEATED, staged=staged).stored()
-    rejected = scratch.query(_REJECTED, hashed=hashed, repeated=repeated).stored()
-    totals = scratch.query(_TOTALS, hashed=hashed, date=stager.date)
+    repeated = scratch.query(_REPEATED, staged=staged).stored()
+    rejected = scratch.query(_REJECTED, staged=staged, repeated=repeated).stored()
+    totals = scratch.query(_TOTALS, staged=staged, date=stager.date)
     rows, valueless, typical_value, opted_out, data_date, fingerprint = totals.row()
     by_reason = "SELECT reason, count(*), bool_or(is_repeat) FROM rejected GROUP BY 1 ORDER BY 2 DESC, 1"
     counts = scratch.query(by_reason, rejected=rejected).rows()

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -25,6 +26,9 @@ from .loaded_model import SeenLabels
 
 FORGOTTEN = "forgotten on request"
 SAMPLE_ROWS = 5_000
+_CONTENT = (
+    "hash(*COLUMNS(* EXCLUDE (source_row, as_of, fold)))"  # tells repeated rows, and an unchanged snapshot
+)
 
 
 class MissingColumns(Exception):
@@ -102,7 +106,7 @@ class Stager:
 
     def stage(self, batches: Iterable[pa.Table], part: int = 0) -> Iterator[int]:
         """Yields the number of rows staged so far."""
-        staged = 0
+        staged, hasher = 0, duckdb.connect(config={"threads": 1})
         for number, batch in enumerate(batches):
             positions = self.positions(batch)
             enforce_limits(batch, positions.values())
@@ -110,6 +114,7 @@ class Stager:
             rows = self._rows(
                 batch, positions, cleaned.table, cleaned.faults, first_row=(part << 40) + staged + 1
             )
+            rows = rows.append_column("content", hasher.from_arrow(rows).select(_CONTENT).to_arrow_table()[0])
             block = f"{part:04}-{number:06}"
             self.rows_folder.write(f"{block}.parquet", rows)
             if self.keep_source_columns:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from churn_jobs.errors import DataRefused
 from churn_jobs.score.validate import validate
 from tests.support.commands import churn
 from tests.support.projects import copy_of, current_scores, execute, put_tonight, read, reconfigure, tonight
@@ -148,7 +149,7 @@ def test_a_few_bad_rows_are_set_aside(core_project):
 
 def test_the_whole_snapshot_is_judged_never_one_batch(project, monkeypatch):
     monkeypatch.setattr("churn_jobs.warehouse.engines.generic.BATCH_CELLS", 1)
-    monkeypatch.setattr("churn_jobs.snapshot.extract.CHECK_ROWS", 1)
+    monkeypatch.setattr("churn_jobs.checks.columns.CHECK_ROWS", 1)
     rows = tonight(4000).sort_values("contract")  # so the first batch has one contract, and no charges
     rows.iloc[:1000, rows.columns.get_loc("charges")] = np.nan
     put_tonight(project, rows)
@@ -158,6 +159,18 @@ def test_the_whole_snapshot_is_judged_never_one_batch(project, monkeypatch):
     ]
     put_tonight(project, pd.concat([rows, rows[:500]]))  # the copies are batches apart
     assert "[unique_ids]" in churn(project.folder, "validate", "--date", DAY, status=3)
+
+
+def test_executors_find_what_the_driver_does(project):
+    rows = tonight(3000)
+    put_tonight(project, rows.assign(charges=rows.charges * 100, region=rows.region.replace("North", "Nord")))
+    found = []
+    for parts in (1, 3):
+        changed = reconfigure(project, spark={"extract_partitions": parts})
+        with pytest.raises(DataRefused, match="scale:charges"):
+            validate(changed, DAY)
+        found.append([vars(check) | {"run_id": None} for check in changed.store.checks.of_run(None)[1]])
+    assert found[0] == found[1]
 
 
 def test_a_tiny_snapshot_is_not_stopped_by_chance(project):

@@ -30,7 +30,7 @@ spec:
           image: churn-scoring
           envFrom:
             - secretRef:
-                name: churn  # CHURN_WAREHOUSE__URL and CHURN_ALERTS__URLS
+                name: churn  # CHURN_WAREHOUSE__URL, CHURN_STATE__URL and CHURN_ALERTS__URLS
           env:
             - name: CHURN_MODEL__STORE
               value: /models
@@ -46,13 +46,14 @@ spec:
             capabilities:
               drop: [ALL]
           volumeMounts:
-            - {name: project, mountPath: /project}
+            - {name: models, mountPath: /project, subPath: project}  # state.db must outlive the pod
+            - {name: staging, mountPath: /project/.churn}
             - {name: settings, mountPath: /project/churn.toml, subPath: churn.toml}
             - {name: sql, mountPath: /project/sql}
             - {name: models, mountPath: /models}
             - {name: tmp, mountPath: /tmp}
       volumes:
-        - {name: project, emptyDir: {}}  # holds staging, which ends with the pod
+        - {name: staging, emptyDir: {}}
         - {name: settings, configMap: {name: churn-settings}}
         - {name: sql, configMap: {name: churn-sql}}
         - {name: models, persistentVolumeClaim: {claimName: churn-models}}

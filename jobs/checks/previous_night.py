@@ -17,6 +17,7 @@ from churn_models.data.frames import column_at, stack
 from churn_models.data.values import as_dates
 from churn_models.errors import BundleError, DataError
 
+from ..console import log
 from ..errors import ChurnError
 from ..project import Project
 from ..snapshot.extract import Snapshot
@@ -24,7 +25,7 @@ from ..snapshot.loaded_model import LoadedModel, id_index, predict
 from ..snapshot.stager import SAMPLE_ROWS
 from ..store import Store
 from ..store.arrow import as_ids
-from ..store.records import Check, NightChange, Run
+from ..store.records import Check, Model, NightChange, Run
 from .changes import (
     CHANGES_FILE,
     DEPENDS_ON_THE_MODEL,
@@ -59,7 +60,14 @@ class Previous:
 def find_previous(store: Store, model: LoadedModel, date: dt.date) -> Previous | None:
     if night := store.nights.latest(date, pruned=False):
         scores = partial(store.nights.probabilities, night.score_date)
-        columns = store.registry.find(night.model_version).read_card()["columns"]
+        if not store.first(Run, run_id=night.run_id):
+            log.warning(
+                "The state has no record of the run that published %s. Unless it was restored from a backup, "
+                "another host has its own copy: give every host the same state.url.",
+                night.score_date,
+            )
+        earlier = store.first(Model, model_version=night.model_version)
+        columns = earlier.read_card()["columns"] if earlier else []
         return Previous(
             night.snapshot_date, night.customers, night.model_version, night.fingerprint, scores, columns
         )

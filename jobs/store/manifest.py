@@ -12,7 +12,7 @@ import datetime as dt
 import json
 import secrets
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -82,9 +82,7 @@ class Manifest:
             connection.execute(self._state_table.update().values(writer=name))
         self._append(earlier.pending)
 
-        entries = self.warehouse.rows(sa.select(self.table))
-        hidden = {Write(*entry[:2]): entry.changed_at for entry in entries if not entry.shown}
-        shown = {Write(*entry[:2]) for entry in entries} - hidden.keys()
+        shown, hidden = self._read()
         expired = {write for write, moment in hidden.items() if moment <= now() - KEEP_HIDDEN}
         abandoned = self._all_writes() - shown - hidden.keys() if earlier.writer else set()
         if abandoned:  # unless they are those of a change that has begun since
@@ -93,10 +91,17 @@ class Manifest:
         self._remove(expired | abandoned)
         return name, shown
 
-    def commit(self, state: sa.Connection, name: str, show: Iterable[Write], hide: Iterable[Write]) -> None:
+    def commit(
+        self, state: sa.Connection, name: str, *, before: set[Write], after: set[Write], written: set[Write]
+    ) -> None:
         """Decided once `state` commits. `finish_pending` then makes it visible."""
         self._require_turn(state, name)
-        entries = [*([*write, True] for write in show), *([*write, False] for write in hide)]
+        if self._read()[0] != before:
+            raise ChurnError(
+                "A run with another copy of the state changed the results, so this one wrote nothing. "
+                "Give every host the same state.url."
+            )
+        entries = [[*write, write in after] for write in sorted((before ^ after) | written)]
         pending = json.dumps(entries) if entries else None
         state.execute(self._state_table.update().values(writer=None, pending=pending))
 
@@ -107,6 +112,12 @@ class Manifest:
             self._append(pending)
             with self._state.transaction() as connection:
                 connection.execute(state.update().where(state.c.pending == pending).values(pending=None))
+
+    def _read(self) -> tuple[set[Write], dict[Write, dt.datetime]]:
+        """The writes that are shown, and when each of the others was hidden."""
+        entries = self.warehouse.rows(sa.select(self.table))
+        hidden = {Write(*entry[:2]): entry.changed_at for entry in entries if not entry.shown}
+        return {Write(*entry[:2]) for entry in entries} - hidden.keys(), hidden
 
     def _append(self, pending: str | None) -> None:
         if pending:

@@ -154,7 +154,7 @@ class State(Record, table="churn_state", state=True):
 
     state_id: str = holds("A random name, which pairs it with its warehouse.", WORD)
     writer: str | None = holds(
-        "The one change that may still commit, on a warehouse without transactions.", WORD
+        "The change that is under way, or the state that this one is being filled from.", WORD
     )
     pending: str | None = holds("Rows of churn_writes that are committed, and may not have arrived, as JSON.")
 
@@ -219,7 +219,7 @@ class Acceptance(Record, table="churn_acceptances", state=True):
     last_event: int = holds("The newest row of churn_model_events at the time.", SMALL)
 
 
-class ForgottenCustomer(Record, table="churn_forgotten", state=True):
+class ForgottenCustomer(Record, table="churn_forgotten"):
     """One row per customer removed by `churn forget`."""
 
     id_digest: str = holds("A salted hash of the id, so that later runs can skip it.", DIGEST)

@@ -52,6 +52,9 @@ class OpenRun:
         with suppress(sa.exc.SQLAlchemyError), self.database.transaction() as transaction:
             if not self._finish(transaction, status="failed", error=message, **figures):
                 transaction.update(Run, {"error": message}, run_id=self.id, status="succeeded")
+        if self.job == "score" and not self.database.manifest:
+            with suppress(sa.exc.SQLAlchemyError):
+                _succeed_if_published(self.database, self.id)
 
     def note_sql(self, sql: str) -> None:
         """For a generated query, which is written after the run began."""
@@ -95,12 +98,7 @@ class Runs:
         with self.database.transaction() as transaction:
             error = "It was killed, or lost its connection, before it finished."
             transaction.update(Run, {"status": "failed", "error": error}, run_id=run.run_id, status="running")
-        # With the state in another database, a run can end between the two commits.
-        if run.job == "score" and (night := self.database.first(Night, run_id=run.run_id)):
-            values = {"status": "succeeded", "error": None, "rows_scored": night.customers}
-            with self.database.transaction() as transaction:
-                transaction.update(Run, values | {"finished_at": night.published_at}, run_id=run.run_id)
-        else:
+        if not (run.job == "score" and _succeed_if_published(self.database, run.run_id)):
             log.warning("The %s run %s never finished. It is now marked failed.", run.job, run.run_id)
 
     @contextmanager
@@ -133,3 +131,20 @@ class Runs:
         except BaseException as error:
             run.fail(error)
             raise
+
+
+def _succeed_if_published(database: Database, run_id: str) -> bool:
+    """With the state in another database, a run can end between the two commits."""
+    if database.state is database.warehouse or not (night := database.first(Night, run_id=run_id)):
+        return False
+    figures = {
+        "rows_scored": night.customers,
+        "rows_rejected": database.columns(Run).rows_read - night.customers,
+    }
+    with database.transaction() as transaction:
+        transaction.update(
+            Run,
+            {"status": "succeeded", "error": None, "finished_at": night.published_at, **figures},
+            run_id=run_id,
+        )
+    return True

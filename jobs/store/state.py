@@ -9,11 +9,12 @@ from contextlib import ExitStack
 import sqlalchemy as sa
 
 from ..console import log
-from ..errors import ChurnError, UsageError
+from ..errors import UsageError
 from ..warehouse.connection import Warehouse, ensure_schema, has_table
 from .database import Database
 from .layout import VERSION_TABLE, drop_all, drop_unused, run_migrations
 from .records import Owner, Run, State
+from .tables import Record
 
 _LOCKS = ("score", "validate", "retrain")
 
@@ -56,31 +57,38 @@ def move_state(old: Database) -> Database:
         for name in _LOCKS:
             locks.enter_context(old.state.lock(name))
         locks.enter_context(old.layout_lock())
-        if not holds_state(old.state, old.warehouse, old.find(Owner)[0]):
-            raise ChurnError("Another command has just moved the state. Run this one again.")
-        with new.state.transaction() as connection:
-            ensure_schema(connection, new.state.schema)
-            if has_table(connection, new.state.schema, VERSION_TABLE):
-                raise _is_taken(new.state)
-            run_migrations(new.state, connection, new.id_type)
-        try:
-            drop_unused(new, new.state)
-            with old.state.engine.connect() as source, new.state.transaction() as target:
-                for kind in kinds:
-                    target.execute(new.tables[kind].delete())
-                    for rows in source.execute(sa.select(old.tables[kind])).mappings().partitions(10_000):
-                        target.execute(new.tables[kind].insert(), list(map(dict, rows)))
-        except BaseException:
-            drop_all(new, new.state)
-            raise
-        with old.transaction() as transaction:
-            transaction.update(Owner, {"state_id": new.find(State)[0].state_id})
-        with old.transaction() as transaction:  # `churn forget` would no longer find these copies
-            for kind in kinds:
-                transaction.delete(kind)
+        if old.manifest:
+            old.manifest.finish_pending()
+        if not holds_state(new.state, old.warehouse, old.find(Owner)[0]):
+            _copy_state(old, new, kinds)
+            with old.transaction() as transaction:
+                transaction.update(Owner, {"state_id": new.find(State)[0].state_id})
+                for kind in kinds:  # `churn forget` would no longer find these copies
+                    transaction.delete(kind)
+        with new.transaction() as transaction:
+            transaction.update(State, {"writer": None}, writer=old.find(State)[0].state_id)
     drop_unused(new, old.state)
     log.warning("The state has moved from %s to %s.", old.state.label, new.state.label)
     return new
+
+
+def _copy_state(old: Database, new: Database, kinds: list[type[Record]]) -> None:
+    """The copy is marked with its source, so that only a second attempt at the same move may replace it."""
+    source_id = old.find(State)[0].state_id
+    if _first(new.state, State.table_name, "writer") == source_id:
+        drop_all(new, new.state)
+    with new.transaction() as transaction:
+        ensure_schema(transaction.state, new.state.schema)
+        if has_table(transaction.state, new.state.schema, VERSION_TABLE):
+            raise _is_taken(new.state)
+        run_migrations(new.state, transaction.state, new.id_type)
+        transaction.update(State, {"writer": source_id})
+    drop_unused(new, new.state)
+    with old.state.engine.connect() as source, new.transaction() as transaction:
+        for kind in kinds:
+            transaction.delete(kind)
+            for rows in source.execute(sa.select(old.tables[kind])).mappings().partitions(10_000):
+                transaction.insert(*(kind(**row) for row in rows))
 
 
 def _is_taken(state: Warehouse) -> UsageError:

@@ -124,8 +124,9 @@ class AppendingWriter:
             return InPlaceWriter(self._warehouse, connection).erase(*self._on_rows(table, where))
 
     def commit(self, state: sa.Connection) -> None:
-        hidden = (self._before | self._written) - self._shown
-        self._manifest.commit(state, self._name, sorted(self._shown - self._before), sorted(hidden))
+        self._manifest.commit(
+            state, self._name, before=self._before, after=self._shown, written=self._written
+        )
 
     def _new_write(self, table: sa.Table) -> str:
         write = Write(table.name, f"{self._name}-{next(self._numbers)}")

@@ -36,13 +36,15 @@ class Reader(threading.Thread):
         patience = PATIENCE.get(url.get_backend_name(), {})
         self.engine = sa.create_engine(url, poolclass=sa.NullPool, connect_args=patience)
         self.customers, self.reads, self.slowest = customers, 0, 0.0
+        # On Trino a read takes a core for seconds.
+        self.rest, self._asked, self._answered = 10 * (self.engine.name == "trino"), 0.0, 0.0
         self.run_id, self.complaints = None, []
         self.outage_expected, self.done = False, threading.Event()
 
     def run(self):
-        while not self.done.wait(
-            2 if self.engine.name == "trino" else 0.15
-        ):  # a read takes a core for a second
+        while not self.done.wait(0.15):
+            if self._asked < self._answered > time.monotonic() - self.rest:
+                continue
             started, excused = time.monotonic(), self.outage_expected
             try:
                 with self.engine.connect() as connection:
@@ -51,7 +53,7 @@ class Reader(threading.Thread):
                 if not (excused or self.outage_expected):
                     self.complaints.append(error)
             self.slowest = max(self.slowest, time.monotonic() - started)
-            self.reads += 1
+            self.reads, self._answered = self.reads + 1, started
 
     def _judge(self, rows):
         if not rows and self.run_id is None:  # before the first night
@@ -66,7 +68,7 @@ class Reader(threading.Thread):
 
     def sees(self):
         """The run whose night a read that starts from now shows. Every read so far must have been whole."""
-        enough = self.reads + 2
-        wait_for(lambda: self.reads >= enough)
+        self._asked = time.monotonic()
+        wait_for(lambda: self._answered > self._asked)
         assert self.complaints == []
         return self.run_id

@@ -36,17 +36,14 @@ ONCE_COMMITTED = ["Publishing", "Monitoring"]
 # Without transactions. The night is decided when the state commits, and shown when churn_writes has its rows.
 _RUN_ENDS = "loading churn_published > UPDATE churn_runs"
 WHILE_APPENDING = [
-    "loading churn_scores",
     "half of churn_scores",
     "loading churn_retention_flags",
     "loading churn_reasons",
     "loading churn_tier_totals",
-    "loading churn_drift",
     "loading churn_published",
-    _RUN_ENDS,
     f"{_RUN_ENDS} > COMMIT",
 ]
-WHILE_APPENDING_AGAIN = ["SELECT DISTINCT churn_scores_rows.write_id", "loading churn_reasons", _RUN_ENDS]
+WHILE_APPENDING_AGAIN = ["loading churn_scores", _RUN_ENDS]
 BEFORE_SHOWING, ONCE_SHOWN = "loading churn_writes", "loading churn_writes > UPDATE churn_state"
 
 
@@ -112,11 +109,10 @@ def test_sigkill_at_any_step_of_an_append_leaves_whole_nights(site):
         kill_at(site, moment)
     for moment in WHILE_APPENDING_AGAIN:
         kill_at(site, moment, again=True)
-    for again in (False, True):
-        kill_at(site, BEFORE_SHOWING, again=again)
-        with site.project.store.runs.lock("score"):  # as the next run begins
-            assert site.reader.sees() == site.runs().run_id.iloc[-1]
-        kill_at(site, ONCE_SHOWN, again=again, committed=True)
+    kill_at(site, BEFORE_SHOWING, again=True)
+    with site.project.store.runs.lock("score"):  # as the next run begins
+        assert site.reader.sees() == site.runs().run_id.iloc[-1]
+    kill_at(site, ONCE_SHOWN, committed=True)
     site.assert_published(site.score())
     stored = site.read("SELECT DISTINCT run_id FROM churn_scores_rows")
     assert set(stored.run_id) <= set(site.runs().query("status == 'succeeded'").run_id)

@@ -3,6 +3,7 @@
 import datetime as dt
 import itertools
 import random
+import shutil
 from contextlib import closing, contextmanager
 
 import pytest
@@ -129,6 +130,17 @@ def test_of_two_changes_at_once_only_the_later_commits(database):
         write_night(transaction, "stalled")
         publish(database, "next")
     assert (shown(database), stored(database)) == ("next", {"next"})
+
+
+def test_two_copies_of_the_state_cannot_double_a_night(database, tmp_path):
+    database.state.close()
+    (tmp_path / "copy").mkdir()
+    shutil.copy(tmp_path / "state.db", tmp_path / "copy")
+    url = database.warehouse.url.render_as_string(hide_password=False)
+    with pytest.raises(ChurnError, match="another copy of the state"), database.transaction() as transaction:
+        write_night(transaction, "here")
+        publish(open_tables(Warehouse(url, folder=tmp_path / "copy"), "shop"), "there")
+    assert shown(database) == "there"
 
 
 def test_replaced_rows_stay_for_queries_under_way_but_not_when_erased(database):

@@ -116,3 +116,35 @@ def test_errors_of_the_state_database_name_its_settings_and_hide_its_password(ne
     assert "very-secret" not in project._settings_json()
     with without_transactions(), pytest.raises(UsageError, match=r"state\.url needs transactions"):
         Project.open(tmp_path).warehouse  # noqa: B018
+
+
+@pytest.mark.parametrize("engine", [nullcontext, without_transactions])
+@pytest.mark.parametrize(
+    "statement", ["INSERT INTO churn_models", "DELETE FROM churn_models", "SET writer=?"]
+)
+def test_an_interrupted_move_is_finished_by_the_next_command(template, new_url, tmp_path, engine, statement):
+    def interrupt(_connection, _cursor, sql, *_):
+        if statement in sql:
+            raise KeyboardInterrupt
+
+    with engine():
+        before = copy_of(template, tmp_path, new_url("postgresql"))
+        moving = reconfigure(before, state={"url": new_url("sqlite")})
+        place = moving.warehouse.default_state if statement.startswith("DELETE") else moving.warehouse.state
+        sa.event.listen(place.engine, "before_cursor_execute", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            moving.store  # noqa: B018
+        assert vars(Project.open(tmp_path).store.registry.find()) == vars(template.store.registry.find())
+
+
+def test_a_restored_state_still_scores_and_still_forgets(template, spark, new_url, tmp_path, caplog):
+    project = copy_of(template, tmp_path, new_url("sqlite"), state={"url": "sqlite:///state.db"})
+    project.close()
+    backup = (tmp_path / "state.db").read_bytes()
+    list(score(project, [FIRST]))
+    forget(project, "900007")
+    project.close()
+    (tmp_path / "state.db").write_bytes(backup)
+    (night,) = score(Project.open(tmp_path), [SECOND])
+    assert night.rejected == {"forgotten on request": 1}
+    assert "no record of the run" in caplog.text

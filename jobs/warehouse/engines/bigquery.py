@@ -32,7 +32,7 @@ class BigQuery(Dialect):
 
     as_date = "CAST(SUBSTR(CAST({0} AS STRING), 1, 10) AS DATE)"  # no text with a time is cast to a date
     zoned_as_date = "DATE({0}, 'UTC')"
-    yyyymmdd_as_date = "SAFE.PARSE_DATE('%Y%m%d', CAST(CAST({0} AS INT64) AS STRING))"
+    yyyymmdd_as_date = "SAFE.PARSE_DATE('%Y%m%d', CAST(NULLIF(CAST({0} AS INT64), 0) AS STRING))"
     day_number = "DATE_DIFF({0}, DATE '1970-01-01', DAY)"
     from_day_number = "DATE_FROM_UNIX_DATE(CAST({0} AS INT64))"
     as_float = "CAST({0} AS FLOAT64)"

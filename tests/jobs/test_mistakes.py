@@ -27,8 +27,9 @@ def failure(folder, *arguments, status=2, env=None):
         ("not a url", "cannot be read. Write it like"),
         ("postgresql://me:hunter@22@127.0.0.1/db", "@ in the password as %40"),
         ("sqlite:///wharehouse.db", "There is no warehouse at"),
-        ("mssql+pyodbc://me:hunter22@127.0.0.1/db", "No driver for 'mssql+pyodbc'"),
-        ("postgress://me:hunter22@127.0.0.1/db", "No driver for 'postgress'"),
+        ("mssql+pyodbc://me:hunter22@127.0.0.1/db", "'mssql' is not a supported engine"),
+        ("postgress://me:hunter22@127.0.0.1/db", "'postgress' is not a supported engine"),
+        ("mysql+mysqldb://me:hunter22@127.0.0.1/db", "No driver for 'mysql+mysqldb'"),
     ],
 )
 def test_a_wrong_url(tmp_path, url, message):

@@ -78,7 +78,8 @@ def test_ends_that_stop_being_recorded_are_named_and_not_trained_on(tmp_path):
 @pytest.mark.parametrize("never", ["0001-01-01", "1970-01-01", "9999-12-31"])
 def test_a_stand_in_for_no_end_is_read_as_open(tmp_path, any_url, never):
     load_text(tmp_path, subscriptions(("open", -50, 99, 9), ("left", -50, -20, 9)), "--url", any_url)
-    run(any_url, f"UPDATE t SET ended = '{never}' WHERE who = 'open'")
+    kind = "DATE " * any_url.startswith("trino")
+    run(any_url, f"UPDATE t SET ended = {kind}'{never}' WHERE who = 'open'")
     assert "1 rows have a stand-in" in churn(
         tmp_path, "init", "--url", any_url, "--table", "t", *SUBSCRIPTIONS
     )

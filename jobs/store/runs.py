@@ -92,6 +92,7 @@ class Runs:
                 self._close(run)
             if job == "score" and self.database.manifest:
                 self.database.manifest.finish_pending()
+                self.database.warehouse.dialect.clear_staging(self.database.warehouse)
             yield lock
 
     def _close(self, run: Run) -> None:

@@ -7,6 +7,7 @@ something. Both stand-ins live in the test's own process.
 import re
 import uuid
 
+import pyarrow as pa
 import pytest
 import sqlalchemy as sa
 from sqlglot import exp
@@ -14,7 +15,7 @@ from sqlglot import exp
 from tests.support.statements import parsed
 
 # sqlglot has no grammar for these.
-_UNPARSED = re.compile(r"(PUT|REMOVE|SHOW|CREATE VOLUME) ")
+_UNPARSED = re.compile(r"(PUT|LIST|REMOVE|SHOW|CREATE VOLUME) ")
 
 
 class SparkCursor:
@@ -40,6 +41,12 @@ class SparkCursor:
             path = self.connection.volumes / sql.split("'")[-2]
             path.parent.mkdir(parents=True, exist_ok=True)
             return path.write_bytes(input_stream.read()) if input_stream else path.unlink()
+        assert len(parameters or ()) <= 256, "more parameters than Databricks takes"
+        if sql.startswith("LIST"):
+            if not (paths := list(map(str, (self.connection.volumes / sql.split("'")[-2]).glob("*")))):
+                raise ServerOperationError("No such file or directory")
+            self.description, self.rows = [("path", *[None] * 6)], pa.table({"path": paths})
+            return None
         if sql.startswith("CREATE VOLUME"):
             return None
         try:

@@ -1,21 +1,44 @@
 """Databricks SQL with Unity Catalog: Arrow batches in, and Parquet through a volume out."""
 
 import itertools
-import uuid
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
+from sqlalchemy.ext.compiler import compiles
 
 from ...errors import UsageError
-from .generic import Dialect, batch_rows, insert_into, quoted, run_sql
+from .generic import STAGED_RESULTS, Dialect, batch_rows, insert_into, quoted, run_sql, staged_name
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from ..connection import Warehouse
+
 VOLUME = "churn_staging"
+_NEEDS_ESCAPE = re.compile(r"[^A-Za-z0-9_ -]")
+
+
+@compiles(sa.BindParameter, "databricks")
+def _lists_as_literals(bind: sa.BindParameter[Any], compiler: Any, **options: Any) -> str:
+    """A statement may bind only 256 values, and a list of ids or dates can be longer."""
+    return str(
+        compiler.visit_bindparam(bind, **options | ({"literal_execute": True} if bind.expanding else {}))
+    )
+
+
+def _with_exact_literals(compiler: Any) -> type:
+    """Neither the driver nor the server then finds a placeholder, a variable or a quote in a user's text."""
+
+    def render(self: Any, value: object, kind: object) -> object:
+        if isinstance(value, str) and _NEEDS_ESCAPE.search(value):
+            return "'" + _NEEDS_ESCAPE.sub(lambda found: f"\\U{ord(found[0]):08x}", value) + "'"
+        return compiler.render_literal_value(self, value, kind)
+
+    return type("ExactLiterals", (compiler,), {"render_literal_value": render})
 
 
 class Databricks(Dialect):
@@ -45,7 +68,8 @@ class Databricks(Dialect):
             raise UsageError("A Databricks URL needs a token, as in databricks://token:TOKEN@host.")
         session = {**connect_args.get("session_configuration", {}), "timezone": "UTC"}
         engine = super().create_engine(url, {**connect_args, "session_configuration": session})
-        vars(engine.dialect).update(has_schema=_has_schema, has_table=_has_table)
+        compiler = _with_exact_literals(engine.dialect.statement_compiler)
+        vars(engine.dialect).update(has_schema=_has_schema, has_table=_has_table, statement_compiler=compiler)
         return engine
 
     def text_literal(self, text: str) -> str:
@@ -70,14 +94,17 @@ class Databricks(Dialect):
         """One INSERT for each file, which is atomic. The driver holds a file in memory, so none is large."""
         from .parquet import parquet_file
 
-        url, dialect, batches = connection.engine.url, connection.dialect, iter(batches)
-        place = [str(url.query["catalog"]), table.schema or str(url.query["schema"]), VOLUME]
+        place, dialect, batches = (
+            _volume(connection.engine.url, table.schema),
+            connection.dialect,
+            iter(batches),
+        )
         columns = ", ".join(quoted(dialect, column.name) for column in table.c)
         cursor: Any = connection.connection.cursor()
         with cursor:
             cursor.execute(f"CREATE VOLUME IF NOT EXISTS {'.'.join(quoted(dialect, name) for name in place)}")
             for first in batches:
-                path = "/".join(["/Volumes", *place, f"{uuid.uuid4().hex}.parquet"])
+                path = "/".join(["/Volumes", *place, staged_name(table)])
                 try:
                     with parquet_file(table, itertools.chain([first], itertools.islice(batches, 19))) as file:
                         cursor.execute(
@@ -88,6 +115,18 @@ class Databricks(Dialect):
                 finally:
                     with suppress(Exception):
                         cursor.execute(f"REMOVE {self.text_literal(path)}")
+
+    def clear_staging(self, warehouse: "Warehouse") -> None:
+        folder = "/".join(["/Volumes", *_volume(warehouse.url, warehouse.schema), STAGED_RESULTS])
+        with warehouse.engine.connect() as connection:
+            try:
+                paths = run_sql(connection, f"LIST {self.text_literal(folder)}").scalars().all()
+            except sa.exc.DBAPIError as error:
+                if not re.search(r"no such|not.?found|not.exist", str(error.orig), re.IGNORECASE):
+                    raise
+                return  # an empty folder does not exist
+            for path in paths:
+                run_sql(connection, f"REMOVE {self.text_literal(folder + '/' + path.rpartition('/')[2])}")
 
     def create_table(self, connection: sa.Connection, table: sa.Table, *, partition_by: str = "") -> None:
         """Without column mapping, Delta refuses a name with a space or a bracket."""
@@ -102,6 +141,10 @@ class Databricks(Dialect):
         """CREATE OR REPLACE would drop the grants."""
         run_sql(connection, f"CREATE VIEW IF NOT EXISTS {name} AS\n{select}")
         run_sql(connection, f"ALTER VIEW {name} AS\n{select}")
+
+
+def _volume(url: sa.URL, schema: str | None) -> list[str]:
+    return [str(url.query["catalog"]), schema or str(url.query["schema"]), VOLUME]
 
 
 # The dialect's own two look in one catalog, and do not escape names.

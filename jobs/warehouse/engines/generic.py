@@ -3,8 +3,10 @@
 import datetime as dt
 import json
 import re
+import uuid
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
     from ..connection import Warehouse
 
 BATCH_CELLS = 1_000_000
+STAGED_RESULTS = "results"
 
 
 class Dialect:
@@ -121,6 +124,9 @@ class Dialect:
     def after_publish(self, warehouse: "Warehouse", tables: Sequence[sa.Table]) -> None:
         """Maintenance once a night is committed."""
 
+    def clear_staging(self, warehouse: "Warehouse") -> None:
+        """Remove the files of results that a killed run left on their way to the warehouse."""
+
     def after_erasure(self, warehouse: "Warehouse") -> None:
         """Clear deleted rows out of the engine's own files, where that is ours to do."""
 
@@ -142,6 +148,11 @@ class FileDialect(Dialect):
                 f"There is no warehouse at {path}. Check the URL, or make one with `churn load`."
             )
         return url.set(database=str(path))
+
+
+def staged_name(table: sa.Table) -> str:
+    """A new file for a load. Users' own tables are loaded under no lock, so their files are kept apart."""
+    return f"{STAGED_RESULTS if 'write_id' in table.c else 'loads'}/{uuid.uuid4().hex}.parquet"
 
 
 def run_sql(connection: sa.Connection, sql: str) -> sa.CursorResult[Any]:
@@ -175,10 +186,11 @@ def batches_from(cursor: Any, names: list[str]) -> Iterator["pa.Table"]:
 
     from churn_models.data.frames import as_array
 
-    size = batch_rows(len(names))
-    rows = cursor.fetchmany(size)
+    # Not `fetchmany`: a single Redshift node gives at most 1,000 rows at a time, as SQLAlchemy's iterator asks.
+    size, all_rows = batch_rows(len(names)), iter(cursor)
+    rows = list(islice(all_rows, size))
     if not rows:
         yield pa.Table.from_arrays([pa.nulls(0)] * len(names), names=names)
     while rows:
         yield pa.Table.from_arrays([as_array(values) for values in zip(*rows, strict=True)], names=names)
-        rows = cursor.fetchmany(size)
+        rows = list(islice(all_rows, size))

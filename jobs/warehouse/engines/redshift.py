@@ -1,7 +1,7 @@
 """Redshift: a cursor in, and COPY from S3 out, or multi-row INSERTs where there is no bucket."""
 
+import hashlib
 import shutil
-import uuid
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -11,10 +11,12 @@ import sqlalchemy as sa
 from sqlalchemy.ext.compiler import compiles
 
 from ...errors import UsageError
-from .generic import Dialect, insert_into, run_sql
+from .generic import STAGED_RESULTS, Dialect, insert_into, run_sql, staged_name
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+    from ..connection import Warehouse
 
 _LONGEST = 65535  # bytes
 _TABLES = sa.table("svv_tables", *map(sa.column, ("table_schema", "table_name", "table_type")))
@@ -81,7 +83,10 @@ class Redshift(Dialect):
 
         from .parquet import parquet_file
 
-        path, s3 = f"{self._staging.rstrip('/')}/{uuid.uuid4().hex}.parquet", fsspec.filesystem("s3")
+        path, s3 = (
+            f"{self._folder(connection.engine.url, table.schema)}/{staged_name(table)}",
+            fsspec.filesystem("s3"),
+        )
         target = insert_into(connection, table, table.c.keys()).removeprefix("INSERT INTO ")
         role = self.text_literal(self._role) if self._role else "default"
         try:
@@ -93,6 +98,19 @@ class Redshift(Dialect):
         finally:
             with suppress(OSError):
                 s3.rm_file(path)
+
+    def clear_staging(self, warehouse: "Warehouse") -> None:
+        if self._staging:
+            import fsspec
+
+            s3 = fsspec.filesystem("s3", use_listings_cache=False)
+            for path in s3.find(f"{self._folder(warehouse.url, warehouse.schema)}/{STAGED_RESULTS}"):
+                s3.rm_file(path)
+
+    def _folder(self, url: sa.URL, schema: str | None) -> str:
+        """Projects may share a bucket's folder, and must not clear each other's files."""
+        place = repr((url.host, url.database, schema or self.default_schema(url))).encode()
+        return f"{self._staging.rstrip('/')}/{hashlib.sha256(place).hexdigest()[:12]}"
 
     def create_table(self, connection: sa.Connection, table: sa.Table, *, partition_by: str = "") -> None:
         create = str(sa.schema.CreateTable(table).compile(connection)).rstrip()

@@ -28,6 +28,12 @@ def test_with_staging_rows_go_through_s3_and_do_not_stay_there(redshift, s3, buc
     assert rows.to_pydict() == {"id": ["a", "b", None], "fee": [1.5, None, 2.0]}
     assert bucket.find("churn") == []
 
+    loaded = statement.args["files"][0].name
+    for path in (loaded, loaded.replace("/loads/", "/results/")):  # as killed runs leave them
+        bucket.pipe(path, b"rows")
+    warehouse.dialect.clear_staging(warehouse)
+    assert bucket.find("churn") == [loaded.removeprefix("s3://")]
+
 
 def test_the_servers_certificate_is_checked_by_default(tmp_path):
     engine = Warehouse("redshift://churn@127.0.0.1/shop", folder=tmp_path).engine

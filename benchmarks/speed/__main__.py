@@ -9,6 +9,9 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
+import psutil
+
+from churn_jobs.spark import class_archive
 from tests.support.servers import PostgreSQL
 from tests.support.trino import Trino
 
@@ -57,6 +60,14 @@ def ours(bench: Bench, name: str, customers: int, nights_before: int = 0) -> Tim
     return timing
 
 
+def make_class_archive(bench: Bench) -> None:
+    """As a machine's first night does, once."""
+    print(f"The first night of 10,000 customers: {ours(bench, 'default', 10_000).seconds:.1f} s", flush=True)
+    for process in psutil.process_iter(["cmdline"]):
+        if class_archive.__name__ in (process.info["cmdline"] or ()):
+            process.wait()
+
+
 def on_trino(postgresql: Bench, name: str) -> Timing:
     """The second night, because Java has by then compiled what it uses, as on a server that stays up."""
     with ExitStack() as stack:
@@ -102,6 +113,7 @@ def main() -> None:
             stack.callback(server.remove)
         folder = arguments.work or Path(stack.enter_context(tempfile.TemporaryDirectory()))
         bench = Bench(arguments.data / "telecom.csv", arguments.url or server.new_database(), folder)
+        make_class_archive(bench)
         timings = {}
         for case in arguments.only:
             timings[case] = CASES[case](bench)

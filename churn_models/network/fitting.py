@@ -184,10 +184,13 @@ def fit_net_model(
     *,
     resample: bool,
     columns: Sequence[int] | None = None,
+    first_rows: int | None = None,
     on_epoch: OnEpoch | None = None,
 ) -> NetModel:
-    """`columns` narrows an embedded net to some of the matrix's columns."""
-    view, numeric = NumericView.fit_transform(rows)
+    """`columns` narrows an embedded net to some of the matrix's columns, and `first_rows` to some of its rows."""
+    view, numeric = NumericView.fit_transform(rows)  # of all the rows, as it is saved once for net and trees
+    if first_rows and first_rows < len(rows):
+        rows, numeric = rows.take(np.arange(first_rows)), numeric[:first_rows]
     inputs: NetInputs
     if settings.layout == "one_hot":
         inputs = OneHotInputs.fit(rows.matrix, rows.level_counts)

@@ -42,9 +42,15 @@ class Recipe:
         return Pair(net, trees)
 
     def fit_net(self, rows: Rows, on_epoch: OnEpoch | None = None) -> NetModel:
-        rows = sample(rows, self.most_net_rows or len(rows))
+        first_rows = len(sample(rows, self.most_net_rows or len(rows)))
         return fit_net_model(
-            rows, self.net, self.seed, resample=self.resample, columns=self.net_columns, on_epoch=on_epoch
+            rows,
+            self.net,
+            self.seed,
+            resample=self.resample,
+            columns=self.net_columns,
+            first_rows=first_rows,
+            on_epoch=on_epoch,
         )
 
     def cross_validate(self, rows: Rows, splits: list[Split], stage: str, progress: Progress) -> Floats:

@@ -124,6 +124,17 @@ def test_a_model_with_a_forest_and_column_pairs_is_saved_and_explained(monkeypat
     assert loaded.card["hyperparameters"]["focal"]["column_pairs"] == [["spend", "/", "complaints"]]
 
 
+def test_a_net_that_learns_from_a_sample_is_saved_as_it_was_trained(monkeypatch):
+    sizes, fit = [], fitting.fit_net
+    monkeypatch.setattr(fitting, "fit_net", lambda *given: sizes.append(len(given[0])) or fit(*given))
+    monkeypatch.setattr(tuning, "MOST_NET_ROWS", 1000)
+    result = train(FRAME, LABELS, ids=IDS, options=QUICK)  # which refuses an export that differs
+    assert set(sizes) == {1000}
+    assert (
+        point_metrics(NEW_LABELS, risks(result))["auc"] > point_metrics(NEW_LABELS, NEW_RISKS)["auc"] - 0.02
+    )
+
+
 def test_a_net_trained_on_resampled_rows_is_still_calibrated(monkeypatch):
     calls, resample = [], fitting.smote_enn
     monkeypatch.setattr(fitting, "smote_enn", lambda *given: calls.append(len(given[1])) or resample(*given))
